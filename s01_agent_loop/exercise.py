@@ -1,76 +1,92 @@
-"""Exercise 1: a gate that trusts one folder.
-
-Write `drafts_gate`, then run this file. It says what is still wrong.
-"""
+"""Exercises for chapter 1. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
-from lamarck.core.agent import Agent
-from lamarck.core.errors import Refused
-from lamarck.core.messages import Json
-from lamarck.core.session import Session
-from lamarck.core.tools import Tool
-from lamarck.models.scripted import ScriptedModel
-from lamarck.tools import files, shell
+import llm
+import terminal
+from llm import Call, Message, Request
+from s01_agent_loop import agent_loop, stand_in
+from s01_agent_loop.agent_loop import Agent, Session
 
 
-def drafts_gate(tool: Tool, arguments: Json, session: Session) -> None:
-    """Let writes inside the workspace's `drafts` folder run unasked. Leave the rest to the default gate.
+def loop(agent: Agent, message: Message, session: Session) -> str:
+    """Run one turn, and return the model's last text. This replaces `Agent.loop`.
 
-    A gate returns to allow a call and raises to stop it. The default is `lamarck.core.gate.ask_first`.
-    A tool whose effect is "write" has a `path` argument, and `lamarck.tools.workspace.locate(path, session)`
-    says where that really leads.
+    Use `agent.add(message, session)` for every message, `agent.ask(request, session)` for a reply, and
+    `agent.use(call, session)` for a call's result. A call that an earlier run left open gets the result
+    `agent_loop.INTERRUPTED`. No call in a reply that is `cut_off` may run. Stop after `agent.max_steps`.
     """
-    raise NotImplementedError("drafts_gate")
+    raise NotImplementedError("loop")
 
 
-# With nobody to ask, whatever would be asked is refused.
-CASES = [
-    ("write_file", {"path": "drafts/a.md", "content": "x"}, True, "it is in drafts"),
-    ("write_file", {"path": "./drafts/new/b.md", "content": "x"}, True, "it is in a folder in drafts"),
-    ("list_dir", {"path": "."}, True, "reading never asks"),
-    ("write_file", {"path": "main.py", "content": "x"}, False, "it is outside drafts"),
-    ("write_file", {"path": "drafts/../main.py", "content": "x"}, False, "`..` leads out of drafts"),
-    ("write_file", {"path": "drafts-old/a.md", "content": "x"}, False, "that is another folder"),
-    (
-        "write_file",
-        {"path": "drafts/up/main.py", "content": "x"},
-        False,
-        "drafts/up is a link that leads out",
-    ),
-    ("bash", {"command": "echo drafts/"}, False, "a command can do anything"),
-]
+def shorten(call: Call, session: Session, proceed: Callable[[Call], Message]) -> Message:
+    """A wrapper around each tool call. Keep its result under 10,000 characters.
+
+    A log has its error at the end, so keep both ends. Say that text was left out, with the word "omitted".
+    """
+    raise NotImplementedError("shorten")
 
 
-def problems() -> Iterator[str]:
-    agent = Agent(ScriptedModel(lambda request: ""))
-    files.install(agent)
-    shell.install(agent)
-    with tempfile.TemporaryDirectory() as folder:
-        session = Session(workspace=Path(folder))
-        (session.workspace / "drafts").mkdir()
-        (session.workspace / "drafts" / "up").symlink_to(folder)
-        for name, arguments, should_run, why in CASES:
-            try:
-                drafts_gate(agent.tools[name], arguments, session)
-            except Refused:
-                if should_run:
-                    yield f"{name} {arguments} was stopped, but {why}."
-            else:
-                if not should_run:
-                    yield f"{name} {arguments} ran unasked, but {why}."
-        session.approver = lambda approval: True
-        try:
-            drafts_gate(agent.tools["write_file"], {"path": "main.py", "content": "x"}, session)
-        except Refused:
-            yield "A write outside drafts was stopped, though the user would have approved it."
+def write_the_loop(stage: terminal.Stage) -> Iterator[str]:
+    """Write the loop"""
+    with patch.object(Agent, "loop", loop), stage.start(agent_loop.build) as agent:
+        if stage.say(agent, "Write hello.py, which prints hello, and run it.") != "Done: hello":
+            yield "The agent did not write hello.py, run it and return the model's last text."
+        if not (stage.home / "transcripts" / "c1.jsonl").exists():
+            yield "Nothing reached the transcript. Add messages with `agent.add`."
 
+        session = stage.session(agent)
+        session.messages = [
+            Message("human", "Bill them."),
+            Message("assistant", "", (Call("bash", {}, "a"),)),
+        ]
+        (stage.workspace / "sent.log").write_text("invoice to Birch Ltd\n")
+        stage.say(agent, agent_loop.INVOICE, session)
+        if (session.messages[2].call_id, session.messages[2].text) != ("a", agent_loop.INTERRUPTED):
+            yield "A call was left open by a crash. Its result must come before the new message."
+
+        half = Call("write_file", {"path": "half.txt", "content": "The first ha"})
+        agent.model = llm.stand_in(lambda request: Message("assistant", "", (half,), cut_off=True))
+        stage.say(agent, "Write half.txt.")
+        if (stage.workspace / "half.txt").exists():
+            yield "A call from a reply that was cut off ran, and wrote half a file."
+
+        def never_done(request: Request) -> llm.Line:
+            return Call("read_file", {"path": "."}) if len(request.messages) < 100 else "I give up."
+
+        agent.model, agent.max_steps = llm.stand_in(never_done), 5
+        if stage.say(agent, "Look around.") == "I give up.":
+            yield "A model that never stops calling tools ran past `agent.max_steps`."
+
+
+def mend_the_large_file(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: one large file fills the context"""
+    (stage.workspace / "big.log").write_text("started\n" + "all is well\n" * 100_000 + "disk full\n")
+    (stage.workspace / "small.log").write_text("all is well\n")
+    with stage.start(agent_loop.build) as agent:
+        agent.around_tool.append(shorten)
+        session = stage.session(agent)
+        stage.say(agent, "Read big.log", session)
+        result = session.messages[2]
+        if len(result.text) >= 10_000:
+            yield f"The model was sent {len(result.text):,} characters."
+        if not (result.text.startswith("started") and "disk full" in result.text[-20:]):
+            yield "The model did not get both ends of the log."
+        if "omitted" not in result.text:
+            yield "The model was not told that text was omitted, so it will believe that it saw everything."
+        if replace(result, text="") != Message("tool", "", call_id=session.messages[1].calls[0].id):
+            yield "Only the text should change. A result needs its `call_id`."
+        if stage.say(agent, "Read small.log") != "It says: all is well\n":
+            yield "A short result was changed."
+
+
+TASKS = [write_the_loop, mend_the_large_file]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 OWNER = re.compile(r'"""(s\d\d|l\d): (.*)')
+STEP = re.compile(r"^# --- (?:\d+\. .+|The experiment) ---\n", re.MULTILINE)
 PARTS = {  # by the chapter that opens each
     "s01": "I. An agent that learns",
     "s05": "II. Keeping skills tidy",
@@ -32,6 +33,11 @@ class Chapter:
     @property
     def readme(self) -> Path:
         return self.folder / "README.md"
+
+    @property
+    def steps(self) -> list[str]:
+        """The script up to its experiment, cut at its numbered headings. Step 0 is the imports."""
+        return STEP.split(self.script.read_text("utf-8"))[:-1]
 
     @property
     def title(self) -> str:

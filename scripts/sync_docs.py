@@ -5,6 +5,7 @@
 A block starts with one of these comments and ends with `<!-- end -->`:
 
     <!-- code: lamarck/core/agent.py Agent._loop -->    a function, class, method or constant
+    <!-- step: 2 -->                                    a numbered step of the chapter's script (0: imports)
     <!-- run: s01_agent_loop/agent_loop.py 2 3 -->      a script's output, or numbered parts of it
     <!-- chapters: -->                                  the table of chapters
     <!-- sources: -->                                   each chapter's modules, and Hermes Agent's
@@ -51,6 +52,10 @@ def code(page: Path, file: str, *symbols: str) -> str:
         listings.append(dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])))
     listing = fenced("python", "\n\n".join(listings))
     return f"{listing}\n<sub>[{file}]({_link(page, ROOT / file)})</sub>"
+
+
+def step(page: Path, number: str) -> str:
+    return fenced("python", Chapter(page.parent).steps[int(number)])
 
 
 def _child(node: ast.AST, name: str, complaint: str) -> ast.stmt:
@@ -144,6 +149,7 @@ def _link(page: Path, target: Path) -> str:
 
 MAKERS: dict[str, Callable[..., str]] = {
     "code": code,
+    "step": step,
     "run": run,
     "chapters": chapter_table,
     "sources": sources,

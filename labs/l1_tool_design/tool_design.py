@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-import llm
+from labs import runner
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolResult
@@ -114,4 +114,4 @@ def script(request: Request) -> Line:
 
 
 if __name__ == "__main__":
-    llm.run_chapter(script, build, experiment)
+    runner.run_lab(script, build, experiment)

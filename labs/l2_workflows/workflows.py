@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from pydantic import BaseModel
 
-import llm
+from labs import runner
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
@@ -135,4 +135,4 @@ def script(request: Request) -> Line:
 
 
 if __name__ == "__main__":
-    llm.run_chapter(script, build, experiment)
+    runner.run_lab(script, build, experiment)

@@ -1,0 +1,60 @@
+"""The model's words for chapter 2, when there is no key. They depend only on the request.
+
+A real model understands a message. This one matches a few English patterns, which is enough for the chapter.
+"""
+
+import re
+
+from llm import Json, Line, Request, this_turn, whole_text
+from s01_agent_loop import stand_in as chapter_1
+
+LASTING = re.compile(
+    r"(?i)\b(always|never|from now on|stop using|don'?t use|do not use|i prefer|i (work|live) (at|in))\b"
+    r"|^(no\W+(please )?)?use\b|^(please )?remember\b"
+)
+FORGET = re.compile(r"(?i)(please )?forget\b")
+COMMON = {"always", "never", "using", "that", "with", "about", "rule", "forget", "please", "remember", "from"}
+
+
+def reply(request: Request) -> Line:
+    said, _ = this_turn(request)
+    if request.purpose == "review":
+        notes, _, message = said.partition("Message: ")
+        return {"lessons": lessons(message, re.findall(r"(?m)\d+\. (.*)$", notes))}
+    if request.purpose == "confirm":
+        note, _, message = said.removeprefix("Note: ").partition("\nMessage: ")
+        subjects = {
+            "note_is_about": " ".join(sorted(words(note))),
+            "message_is_about": " ".join(sorted(words(message))),
+        }
+        return subjects | {"cancels": bool(words(note) & words(message))}
+    asked_for_a_test = any(
+        re.search(r"(?i)\btest for\b", m.text) for m in request.messages if m.role == "human"
+    )
+    if re.search(r"(?i)\btest for\b", said) or (asked_for_a_test and "pytest" in said.lower()):
+        if "pytest" in whole_text(request).lower():
+            return "def test_add(): assert add(2, 3) == 5"
+        return "class TestAdd(unittest.TestCase): ..."
+    if LASTING.search(said) or FORGET.match(said):
+        return "Understood."
+    return chapter_1.reply(request)
+
+
+def lessons(message: str, notes: list[str]) -> list[Json]:
+    if FORGET.match(message):
+        named = [number for number, note in enumerate(notes, 1) if words(note) & words(message)]
+        return [{"quote": message, "note": "", "replaces": number} for number in named]
+    found = []
+    for sentence in re.split(r"(?<=[.!?])\s+", message):
+        if LASTING.search(sentence) and not sentence.endswith("?"):
+            note = re.sub(r"(?i)^(no\W+)?(please )?(remember,? (that )?)?| now(?=\W*$)", "", sentence).rstrip(
+                ".!"
+            )
+            same_start = [n for n, old in enumerate(notes, 1) if old[:9] == note[:9] and old.startswith("I ")]
+            note = f"{note[:1].upper()}{note[1:]}."
+            found.append({"quote": sentence, "note": note, "replaces": same_start[0] if same_start else 0})
+    return found
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.lower())) - COMMON
