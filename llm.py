@@ -15,7 +15,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -250,8 +250,8 @@ def send_anthropic(client: Any, endpoint: Endpoint, request: Request) -> Message
             "format": {"type": "json_schema", "schema": request.form.model_json_schema()}
         }
     with client.messages.stream(**body) as stream:
-        reply = stream.get_final_message()
-    if reply.stop_reason is None:
+        reply = stream.get_final_message() if list(stream) else None
+    if not (reply and reply.stop_reason):
         raise ModelError("The connection ended in the middle of the reply.", 0)
     used, thought = reply.usage, any("thinking" in block.type for block in reply.content)
     signed = {"before": before(len(request.messages)), "blocks": [block.to_dict() for block in reply.content]}
@@ -311,21 +311,34 @@ def send_chat(client: Any, endpoint: Endpoint, request: Request) -> Message:
             body["messages"].append({"role": "user", "content": "\n\n".join(m.text for m in run)})
         else:
             body["messages"] += map(wire, run)
-    with client.chat.completions.stream(**body) as stream:
-        reply = stream.current_completion_snapshot if list(stream) else None
-    if not (reply and reply.choices and reply.choices[0].finish_reason):
+    return read_chat(client.chat.completions.create(**body, stream=True), endpoint.model)
+
+
+def read_chat(chunks: Iterable[Any], model: str) -> Message:
+    """The reply arrives in pieces, and so do the arguments of each call."""
+    text, thought, finish, used = "", "", None, None
+    calls: dict[int, Json] = {}
+    for chunk in chunks:
+        used = chunk.usage or used
+        for choice in chunk.choices or ():
+            finish = choice.finish_reason or finish
+            text += choice.delta.content or ""
+            thought += getattr(choice.delta, "reasoning_content", "") or ""
+            for piece in choice.delta.tool_calls or ():
+                call = calls.setdefault(
+                    piece.index, {"id": piece.id, "name": piece.function.name, "text": ""}
+                )
+                call["text"] += piece.function.arguments or ""
+    if not finish:
         raise ModelError("The connection ended in the middle of the reply.", 0)
-    said, used = reply.choices[0].message, reply.usage
     return Message(
         "assistant",
-        said.content or "",
-        tuple(
-            Call(c.function.name, parse_arguments(c.function.arguments), c.id) for c in said.tool_calls or ()
-        ),
-        cut_off=reply.choices[0].finish_reason not in ("stop", "tool_calls"),
+        text,
+        tuple(Call(call["name"], parse_arguments(call["text"]), call["id"]) for call in calls.values()),
+        cut_off=finish not in ("stop", "tool_calls"),
         tokens_in=used.prompt_tokens if used else 0,
         tokens_out=used.completion_tokens if used else 0,
-        reasoning={endpoint.model: getattr(said, "reasoning_content", "")},
+        reasoning={model: thought} if thought else {},
     )
 
 

@@ -28,6 +28,12 @@ def lamarck(*arguments, env=None, stdin="", check=True):
     return done
 
 
+def python(*arguments, stdin="", env=None):
+    command = [sys.executable, *map(str, arguments)]
+    env = os.environ | (env or {})
+    return subprocess.run(command, input=stdin, env=env, capture_output=True, encoding="utf-8", timeout=300)
+
+
 def lamarck_json(*arguments, **options):
     return json.loads(lamarck(*arguments, "--json", **options).stdout)
 
