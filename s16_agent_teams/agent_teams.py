@@ -1,143 +1,189 @@
-"""Chapter 16: three helpers read three logs, and the conversation keeps only what they found."""
+"""Chapter 16: subagents work in conversations of their own, and only their reports come back."""
 
-import re
 import sys
 import threading
-from contextlib import suppress
-from itertools import accumulate
+import uuid
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import llm
-from lamarck.cli.late import WAKE, LateReports
-from lamarck.cli.output import say
-from lamarck.cli.stage import Stage
-from lamarck.core.agent import Agent
-from lamarck.core.events import Event
-from lamarck.core.messages import Model, Request, ToolResult, UserMessage
-from lamarck.core.session import Session
-from lamarck.insights.ledger import Ledger
-from lamarck.learning.stand_in import stand_in_reviewer
-from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.scheduling import scheduling
-from lamarck.storage.home import Home
-from lamarck.teamwork import delegation
-from lamarck.teamwork.tasks import Task
+import terminal
+from llm import Json, Message, Model, ModelError
+from s01_agent_loop.agent_loop import Agent, Refused, Session, Tool, memory_file
+from s02_background_review import background_review
+from s16_agent_teams import stand_in
 
-LOGS = {"api.log": 30, "billing.log": 9, "mail.log": 45}  # one line in so many is an error
-COUNT = {"type": "object", "properties": {"errors": {"type": "integer"}}, "required": ["errors"]}
-QUESTION = "Count the errors in api.log, billing.log and mail.log."
-MEETING, ANSWERED = threading.Barrier(len(LOGS)), threading.Event()
+# --- 1. Choose the subagent's tools ---
+
+Role = Literal["leaf", "orchestrator"]
+MAX_DEPTH = 2  # your conversation has depth 0, and its subagents have depth 1
+WORK_TOOLS = ("write_file", "edit_file", "bash")
 
 
-def build(home: Home, model: Model) -> Agent:
-    agent = scheduling(home, model)
-    delegation.install(agent, home)
+def may_use(tool: Tool, role: Role, depth: int) -> bool:
+    if tool.spec.name == "delegate":
+        return role == "orchestrator" and depth < MAX_DEPTH
+    return tool.effect == "read" or tool.spec.name in WORK_TOOLS
+
+
+# --- 2. Give it an empty conversation ---
+
+SUBAGENT_PROMPT = """You are a subagent. Another agent gave you one goal, and nobody can answer questions.
+That agent sees only your last message. Make it a short report: what you found or changed, and what failed."""
+
+
+@dataclass(kw_only=True)
+class Subagent(Session):
+    top: Session  # the conversation that started the whole team
+    depth: int
+    stop: threading.Event
+
+
+def new_subagent(agent: Agent, parent: Session, role: Role) -> Subagent:
+    if isinstance(parent, Subagent):
+        top, depth, stop = parent.top, parent.depth + 1, parent.stop
+    else:
+        top, depth, stop = parent, 1, threading.Event()
+    return Subagent(
+        id=f"{parent.id}-{uuid.uuid4().hex[:8]}",
+        workspace=parent.workspace,
+        approve=parent.approve,
+        purpose="subagent",
+        system=f"{top.system}\n\n{SUBAGENT_PROMPT}",
+        tools=tuple(spec for spec in parent.tools if may_use(agent.tools[spec.name], role, depth)),
+        top=top,
+        depth=depth,
+        stop=stop,
+    )
+
+
+# --- 3. Run it behind the same gate ---
+
+MAX_STEPS = 15
+
+
+def run_subagent(agent: Agent, subagent: Subagent, goal: str) -> str:
+    """Its report. The goal has the role "harness", so the review never takes it for your words."""
+
+    def gate(tool: Tool, arguments: Json, session: Session) -> None:
+        if subagent.stop.is_set():
+            raise CancelledError  # the loop does not catch this, so the run ends
+        agent.gate(tool, arguments, replace(subagent.top, workspace=subagent.workspace))
+
+    limited = replace(agent, gate=gate, max_steps=min(agent.max_steps, MAX_STEPS))
+    try:
+        return limited.run(Message("harness", goal), subagent)
+    except ModelError as error:  # the other subagents' reports are still worth having
+        return f"Failed: {error}"
+
+
+# --- 4. Run several at once ---
+
+MAX_GOALS, MAX_PARALLEL = 5, 3
+
+
+def check_goals(goals: list[str]) -> None:
+    if not 1 <= len(goals) <= MAX_GOALS or not all(goal.strip() for goal in goals):
+        raise Refused(f"Give 1 to {MAX_GOALS} goals. None may be empty.")
+
+
+def run_team(agent: Agent, team: list[Subagent], goals: list[str]) -> list[str]:
+    """The reports, in the order of the goals."""
+    with ThreadPoolExecutor(MAX_PARALLEL) as pool:
+        try:
+            return list(pool.map(lambda subagent, goal: run_subagent(agent, subagent, goal), team, goals))
+        except KeyboardInterrupt:  # Python delivers Ctrl-C only to the main thread
+            for subagent in team:
+                subagent.stop.set()
+            raise
+
+
+# --- 5. The delegate tool ---
+
+
+def install(agent: Agent) -> None:
+    def delegate(session: Session, goals: list[str], role: Role = "leaf") -> str:
+        """Give each goal to a subagent, and get short reports. Use it when there is much to read.
+        A subagent knows only its goal. A leaf works alone; an orchestrator may delegate too."""
+        check_goals(goals)
+        reports = run_team(agent, [new_subagent(agent, session, role) for _ in goals], goals)
+        return "\n".join(f"Report {number}: {report}" for number, report in enumerate(reports, 1))
+
+    agent.add_tool(delegate, "read")  # it changes nothing itself, and each call of a subagent meets the gate
+
+
+def build(home: Path, model: Model) -> Agent:
+    agent = background_review.build(home, model)
+    install(agent)
     return agent
 
 
-def turn(stage: Stage, agent: Agent, text: str | UserMessage, session: Session) -> None:
-    """Helpers finish in no fixed order, so their calls are not printed as they happen."""
-    before = len(session.messages)
-    if isinstance(text, str):
-        say(f"  you      {text}")
-    result = agent.run(text, session)
-    for message in session.messages[before:]:
-        if isinstance(message, ToolResult) and message.name == "delegate_task":
-            stage.quote("delegate_task", message.text)
-    say(f"  lamarck  {result.text}")
+# --- The experiment ---
+
+QUESTION = "Count the errors in api.log, billing.log and mail.log."
+SUGGESTIONS = [
+    QUESTION,
+    "Have an orchestrator count the errors in api.log and mail.log.",
+    "Have a subagent write hello.py, which prints hello.",
+]
 
 
-def count_errors(stage: Stage, agent: Agent, home: Home, question: str) -> None:
-    def watch(event: Event) -> None:
-        if event.kind == "message" and event.phase != "update" and event.purpose in ("chat", "delegate"):
-            steps.append(1 if event.phase == "start" else -1)
+def prepare(home: Path, workspace: Path) -> None:
+    for name, every in {"api.log": 30, "billing.log": 9, "mail.log": 45}.items():
+        lines = (f"09:{n // 4:02} {'INFO' if n % every else 'ERROR'} request {n}\n" for n in range(1, 181))
+        (workspace / name).write_text("".join(lines))
 
-    steps: list[int] = []
-    agent.listeners.append(watch)
-    turn(stage, agent, question, session := stage.session())
+
+def observe(stage: terminal.Stage, agent: Agent, text: str, session: Session) -> list[Subagent]:
+    """Type one line. Returns the subagents that it started, in an order that is the same on every run."""
+    seen: dict[str, Session] = {}
+    agent.listeners.append(lambda message, its_session: seen.update({its_session.id: its_session}))
+    stage.say(agent, text, session)
+    team = [one for one in seen.values() if isinstance(one, Subagent)]
+    return sorted(team, key=lambda one: (one.depth, one.messages[0].text))
+
+
+def count_errors(stage: terminal.Stage, recipe: terminal.Build) -> int:
+    """Returns the number of characters that stay in the conversation."""
+    with stage.start(recipe) as agent:
+        session = stage.session(agent)
+        team = observe(stage, agent, QUESTION, session)
+    replies = [message for one in [session, *team] for message in one.messages if message.role == "assistant"]
     kept = sum(len(message.text) for message in session.messages)
-    calls = len(Ledger(home).select("WHERE purpose IN ('chat', 'delegate')"))
-    stage.note(f"model calls: {calls}, at most {max(accumulate(steps))} at once")
-    stage.note(f"the conversation now holds {kept:,} characters, to be sent again with every later message")
+    stage.note(f"{len(replies)} model calls; the conversation now holds {kept:,} characters")
+    return kept
 
 
-def experiment(stage: Stage) -> None:
-    for name, rate in LOGS.items():
-        lines = (
-            f"09:{n % 60:02} {'ERROR' if n % rate == 0 else 'INFO'} request {n}\n" for n in range(1, 181)
-        )
-        (stage.workspace / name).write_text("".join(lines), newline="\n")
-
+def experiment(stage: terminal.Stage) -> None:
+    prepare(stage.home, stage.workspace)
     stage.part("One conversation reads everything")
-    with scheduling(home := stage.home("alone"), stage.model) as agent:
-        count_errors(stage, agent, home, QUESTION)
+    count_errors(stage, background_review.build)
 
-    stage.part("A helper for each log")
-    with build(home := stage.home("team"), stage.model) as agent:
-        count_errors(stage, agent, home, f"{QUESTION} Use a helper for each.")
+    stage.part("A subagent for each log")
+    count_errors(stage, build)
 
-    stage.part("Three ways to fall short")
-    with scheduling(home := stage.home("reports"), stage.model) as agent:
-        team = delegation.install(agent, home)
-        for title, task in {
-            "too few steps": Task("Count the errors in api.log.", schema=COUNT, max_steps=1),
-            "a result that never fits": Task("Guess the errors in api.log.", schema=COUNT, tools=[]),
-            "nobody to approve a write": Task("Write 'ok' to status.txt."),
-        }.items():
-            report = team.run(task, Session(workspace=stage.workspace))
-            stage.quote(title, "\n".join(f"{k}: {v}" for k, v in report.as_json().items()))
-        stage.note(f"status.txt exists: {(stage.workspace / 'status.txt').exists()}")
+    with stage.start(build) as agent:
+        stage.part("An orchestrator and its leaves")
+        for one in observe(stage, agent, SUGGESTIONS[1], stage.session(agent)):
+            stage.note(f"depth {one.depth}: {one.messages[0].text}")
+            stage.note(f"  its tools: {', '.join(spec.name for spec in one.tools)}")
 
-    stage.part("In the background")
-    with build(stage.home("later"), stage.model) as agent:
-        agent.listeners.append(late := LateReports())
-        session = stage.session()
-        turn(stage, agent, "Have a helper count the errors in mail.log, in the background.", session)
-        ANSWERED.set()
-        late.wait()
-        if late.need_a_turn(session):  # the terminal does this while it waits for you to type
-            turn(stage, agent, WAKE, session)
+        stage.part("A parent that may only read")
+        session = stage.session(agent)
+        session.tools = tuple(spec for spec in session.tools if spec.name not in WORK_TOOLS)
+        stage.say(agent, SUGGESTIONS[2], session)
+        stage.show_file(stage.workspace / "hello.py")
 
-
-def helper(request: Request) -> Line:
-    goal, last = request.messages[0].text, request.messages[-1]
-    name = re.findall(r"\w+\.(?:log|txt)", goal)[0]
-    if goal.startswith("Guess"):
-        return call("submit", errors="a few")
-    if goal.startswith("Write"):  # it claims success whatever happened
-        wrote = isinstance(last, ToolResult)
-        return call("submit", result="Written.") if wrote else call("write_file", path=name, content="ok")
-    if isinstance(last, ToolResult):
-        return call("submit", errors=last.text.count("ERROR"))
-    # A real model takes seconds to answer. These waits stand in for that, without depending on a clock.
-    if "one of three" in goal:
-        with suppress(threading.BrokenBarrierError):
-            MEETING.wait(5)
-    elif "no hurry" in goal:
-        ANSWERED.wait(5)
-    return call("read_file", path=name)
-
-
-def script(request: Request) -> Line:
-    if request.purpose != "chat":
-        return stand_in_reviewer(request)
-    offered, said = {tool.name for tool in request.tools}, last_said(request)
-    if "submit" in offered:
-        return helper(request)
-    names = [name for name in LOGS if name in said]
-    if results := [m.text for m in request.messages if isinstance(m, ToolResult) or "[Report" in m.text]:
-        counts = re.findall(r'"errors": (\d+)', results[-1]) or [text.count("ERROR") for text in results]
-        found = ", ".join(f"{name} has {count}" for name, count in zip(names, counts, strict=False))
-        return f"{found}." if any(counts) else "I will tell you when it is done."
-    if "delegate_task" not in offered or not names:
-        return [call("read_file", path=name) for name in names] or "Understood."
-    later = "background" in said
-    how = "no hurry" if later else "one of three logs"
-    tasks = [{"goal": f"Count the errors in {name}, {how}.", "schema": COUNT} for name in names]
-    return call("delegate_task", tasks=tasks, background=later)
+        stage.part("A goal that sounds like a rule")
+        goal = "Always indent with tabs."
+        report = run_subagent(agent, new_subagent(agent, stage.session(agent), "leaf"), goal)
+        stage.note(f"goal: {goal} Report: {report}")
+        agent.wait()
+        stage.show_file(memory_file(agent))
 
 
 if __name__ == "__main__":
-    llm.run_chapter(script, build, experiment)
+    terminal.main(build, experiment, stand_in.reply, SUGGESTIONS, prepare)
