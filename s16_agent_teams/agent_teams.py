@@ -37,24 +37,22 @@ That agent sees only your last message. Make it a short report: what you found o
 
 @dataclass(kw_only=True)
 class Subagent(Session):
-    top: Session  # the conversation that started the whole team
     depth: int
-    stop: threading.Event
+    stop: threading.Event  # set by Ctrl-C
 
 
 def new_subagent(agent: Agent, parent: Session, role: Role) -> Subagent:
     if isinstance(parent, Subagent):
-        top, depth, stop = parent.top, parent.depth + 1, parent.stop
+        system, depth, stop = parent.system, parent.depth + 1, parent.stop
     else:
-        top, depth, stop = parent, 1, threading.Event()
+        system, depth, stop = f"{parent.system}\n\n{SUBAGENT_PROMPT}", 1, threading.Event()
     return Subagent(
         id=f"{parent.id}-{uuid.uuid4().hex[:8]}",
         workspace=parent.workspace,
         approve=parent.approve,
         purpose="subagent",
-        system=f"{top.system}\n\n{SUBAGENT_PROMPT}",
+        system=system,
         tools=tuple(spec for spec in parent.tools if may_use(agent.tools[spec.name], role, depth)),
-        top=top,
         depth=depth,
         stop=stop,
     )
@@ -71,7 +69,7 @@ def run_subagent(agent: Agent, subagent: Subagent, goal: str) -> str:
     def gate(tool: Tool, arguments: Json, session: Session) -> None:
         if subagent.stop.is_set():
             raise CancelledError  # the loop does not catch this, so the run ends
-        agent.gate(tool, arguments, replace(subagent.top, workspace=subagent.workspace))
+        agent.gate(tool, arguments, session)
 
     limited = replace(agent, gate=gate, max_steps=min(agent.max_steps, MAX_STEPS))
     try:
