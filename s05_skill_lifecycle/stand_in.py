@@ -1,0 +1,24 @@
+"""The model's words for chapter 5, when there is no key. They depend only on the request.
+
+It trusts a skill if the index has one for the task. If not, it reads the project's README.
+"""
+
+import re
+
+from llm import Call, Line, Request, this_turn
+from s03_skills import stand_in as chapter_3
+
+
+def lines(request: Request) -> Line:
+    said, results = this_turn(request)
+    asked = re.fullmatch(r"(?i)(please )?publish (the|my|our) site\W*", said)
+    if request.form or not asked or chapter_3.fitting_skill(request.system, said):
+        return None
+    if not results:
+        return Call("read_file", {"path": "README.md"})
+    commands = re.findall(r"`(sh \w+\.sh)`", results[0].text)
+    return chapter_3.work_through(commands, results[1:]) if commands else "I found no way to publish it."
+
+
+def reply(request: Request) -> Line:
+    return lines(request) or chapter_3.reply(request)
