@@ -239,7 +239,7 @@ def experiment(stage: terminal.Stage) -> None:
     with stage.start(build) as agent:
         began = threading.Event()
         agent.listeners.append(lambda message, session: began.set())
-        began.wait(10)
+        began.wait(60 * figures(agent)["jobs"])
     stage.note(f"runs so far: {figures(agent)['runs']}")
 
     stage.part("The process dies during a run")

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 TOKEN = "4242:made-up"
+NOTHING = "(nothing arrived)"
 Json = dict[str, Any]
 
 
@@ -40,7 +41,7 @@ class FakeTelegram(ThreadingHTTPServer):
     def read(self, chat: int, seconds: float = 600) -> str:
         with self.changed:
             self.changed.wait_for(lambda: self.unread[chat], seconds)
-            return self.unread[chat].pop(0) if self.unread[chat] else "(nothing arrived)"
+            return self.unread[chat].pop(0) if self.unread[chat] else NOTHING
 
     def ask(self, user: int, text: str, group: int = 0) -> str:
         self.write(user, text, group)

@@ -199,21 +199,19 @@ class Gateway:
     def answer(self, chat: str, text: str) -> str:
         if text == "/new":
             return "This is a new conversation."
-        resets = query(
-            self.agent, "SELECT 1 FROM inbox WHERE chat = ? AND text = '/new' AND state = 'done'", chat
-        )
-        agent, name = self.route(chat), f"{chat}#{len(resets)}"
+        resets = "SELECT * FROM inbox WHERE chat = ? AND text = '/new' AND state = 'done'"
+        agent, name = self.route(chat), f"{chat}#{len(query(self.agent, resets, chat))}"
         if name not in self.sessions:
             self.sessions[name] = agent.new_session(self.workspace, partial(self.approve, chat), name)
         return respond(agent, text, self.sessions[name])
 
     def approve(self, chat: str, question: str) -> bool:
         """Ask in the chat. Only `/approve` with this question's number, as the next message, is a yes."""
-        (last,) = query(self.agent, "SELECT max(id), (SELECT count(*) + 1 FROM outbox) FROM inbox")
-        yes, deadline = f"/approve {last[1]}", time.monotonic() + APPROVAL_SECONDS
-        query(self.agent, POST, chat, f"Allow {question}? Send {yes}")
+        last, number = query(self.agent, "SELECT max(id), (SELECT count(*) + 1 FROM outbox) FROM inbox")[0]
+        yes, deadline = f"/approve {number}", time.monotonic() + APPROVAL_SECONDS
+        query(self.agent, POST, chat, f"{question}\nTo allow this, send {yes}")
         while time.monotonic() < deadline and not self.stop.wait(0.05):
-            for reply in query(self.agent, "SELECT * FROM inbox WHERE chat = ? AND id > ?", chat, last[0]):
+            for reply in query(self.agent, "SELECT * FROM inbox WHERE chat = ? AND id > ?", chat, last):
                 if reply["text"].strip() == yes:
                     query(self.agent, "UPDATE inbox SET state = 'done' WHERE id = ?", reply["id"])
                 return bool(reply["text"].strip() == yes)
@@ -341,7 +339,7 @@ def experiment(stage: terminal.Stage) -> None:
     def chat(name: str, user: int, text: str) -> str:
         stage.out(f"  {name:8} {text}")
         answer = telegram.ask(user, text)
-        stage.out(f"  lamarck  {answer}")
+        stage.out("  lamarck  " + answer.replace("\n", "\n" + " " * 11))
         return answer
 
     stage.part("A bot that passes every message to agent.run")
@@ -368,7 +366,7 @@ def experiment(stage: terminal.Stage) -> None:
 
             stage.part("A job that is approved in the chat, and reports to it")
             if asked := re.search(r"/approve \d+$", chat("you", YOU, cron_scheduler.TASK)):
-                chat("you", YOU, asked[0] if "Allow schedule_job" in asked.string else "No.")
+                chat("you", YOU, asked[0] if asked.string.startswith("schedule_job") else "No.")
             stage.note("the next morning")
             stage.now += timedelta(days=1)
             stage.out(f"  lamarck  {telegram.read(YOU, 120 * cron_scheduler.figures(agent)['jobs'])}")

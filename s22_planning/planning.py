@@ -55,9 +55,7 @@ def keep_todos(agent: Agent) -> None:
         items += [Item(" ".join(text.split())) for text in add]
         for number in done:
             if not 1 <= number <= len(items):
-                raise Refused(
-                    f"There is no step {number}. Nothing was changed.\n{checklist(load(agent, session))}"
-                )
+                raise Refused(f"There is no step {number}, so nothing was changed. The last is {len(items)}.")
             items[number - 1].state = "done"
         save(agent, session, items)
         return checklist(items)
@@ -164,30 +162,31 @@ def carry_out(agent: Agent, session: Session, steps: list[Step]) -> str:
 DECLINED = "The plan was declined, and nothing was run."
 
 
+def plan(agent: Agent, drafting: list[Path], task: str, session: Session) -> str:
+    session.inbox.append(LOOK)
+    drafting.append(session.workspace)
+    try:
+        outline = agent.run(Message("human", task), session)
+        question = f"Task: {task}\nOutline: {outline}"
+        steps = background_review.fill(agent, session, Plan, PLAN_PROMPT, question, "plan").steps
+    finally:
+        drafting.remove(session.workspace)
+        session.inbox.append("Plan mode has ended.")
+    if not steps:
+        return outline
+    approved = session.approve(f"Run this plan?\n{as_text(steps)}")
+    summary = carry_out(agent, session, steps) if approved else DECLINED
+    session.inbox.append(summary)  # the model reads it with your next message
+    return summary
+
+
 def install(agent: Agent) -> None:
+    def command(task: str, session: Session) -> str:
+        return plan(agent, drafting, task, session) if task else "Type /plan and a task."
+
     keep_todos(agent)
     drafting = hold_back(agent)
-
-    def plan(task: str, session: Session) -> str:
-        if not task:
-            return "Type /plan and a task."
-        session.inbox.append(LOOK)
-        drafting.append(session.workspace)
-        try:
-            outline = agent.run(Message("human", task), session)
-            question = f"Task: {task}\nOutline: {outline}"
-            steps = background_review.fill(agent, session, Plan, PLAN_PROMPT, question, "plan").steps
-        finally:
-            drafting.remove(session.workspace)
-            session.inbox.append("Plan mode has ended.")
-        if not steps:
-            return outline
-        approved = session.approve(f"Run this plan?\n{as_text(steps)}")
-        summary = carry_out(agent, session, steps) if approved else DECLINED
-        session.inbox.append(summary)  # the model reads it with your next message
-        return summary
-
-    agent.commands["plan"] = plan
+    agent.commands["plan"] = command
 
 
 def build(home: Path, model: Model) -> Agent:
@@ -204,11 +203,7 @@ SUGGESTIONS = [f"/plan {TASK}", RELEASE, "/todo"]
 
 
 def prepare(home: Path, workspace: Path) -> None:
-    for name, text in [
-        ("notes.txt", "Buy milk."),
-        ("photos.txt", "Lisbon, 2019."),
-        ("HISTORY", "1.9: fixes"),
-    ]:
+    for name, text in [("notes.txt", "Buy milk."), ("photos.txt", "Lisbon"), ("HISTORY", "1.9: fixes")]:
         (workspace / name).write_text(f"{text}\n")
 
 

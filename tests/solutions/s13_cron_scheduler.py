@@ -1,11 +1,23 @@
 from datetime import datetime
-from itertools import count
+
+from s13_cron_scheduler.cron_scheduler import SCHEMA, next_time, query, transaction
 
 
-def send_at(ready, zone, start, end):
-    def is_quiet(moment):
-        clock = datetime.fromtimestamp(moment, zone).time()
-        return start <= clock < end if start <= end else clock >= start or clock < end
+def claim(agent, job, after=None):
+    due = next_time(job["cron"], after or agent.now()).timestamp()
+    with transaction(agent.home / "cron.db", SCHEMA) as db:
+        if db.execute("UPDATE jobs SET due = ? WHERE id = ?", (due, job["id"])).rowcount == 0:
+            return None
+        values = job["id"], agent.now().isoformat()
+        return db.execute("INSERT INTO runs (job, time) VALUES (?, ?)", values).lastrowid
 
-    # Stepping through instants, and only reading the clock, is right on the odd nights too.
-    return next(moment for moment in count(ready, 60) if not is_quiet(moment))
+
+def is_paused(agent, job, latest=3):
+    runs = query(agent, "SELECT state FROM runs WHERE job = ? ORDER BY id DESC LIMIT ?", job["id"], latest)
+    return sum(run["state"] in ("failed", "interrupted") for run in runs) >= 3
+
+
+WRONG = {
+    "claim": lambda agent, job: claim(agent, job, datetime.fromtimestamp(job["due"], agent.now().tzinfo)),
+    "is_paused": lambda agent, job: is_paused(agent, job, latest=1000),
+}

@@ -1,13 +1,25 @@
-from itertools import pairwise
+from dataclasses import replace
 
-from lamarck.service.door import command_in
-
-GAP_SECONDS = 5
+from s01_agent_loop.agent_loop import Agent
 
 
-def burst(queue):
-    for count, (earlier, later) in enumerate(pairwise(queue), 1):
-        alone = any(message.started or command_in(message.text)[0] for message in (earlier, later))
-        if alone or later.account != earlier.account or later.time - earlier.time > GAP_SECONDS:
-            return count
-    return len(queue)
+def route(self, chat):
+    return self.agent if chat in self.owners else Agent(self.agent.home / "guests", self.agent.model)
+
+
+def pieces(text):
+    found, room = [], 0
+    for character in text:
+        units = len(character.encode("utf-16-le")) // 2
+        if units > room:
+            found.append("")
+            room = 4096
+        found[-1] += character
+        room -= units
+    return found
+
+
+WRONG = {
+    "route": lambda self, chat: self.agent if chat in self.owners else replace(self.agent, tools={}),
+    "pieces": lambda text: [text[start : start + 4096] for start in range(0, len(text), 4096)],
+}

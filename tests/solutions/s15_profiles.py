@@ -1,14 +1,20 @@
-from lamarck.service import profiles
-from lamarck.service.inheritance import Setting, heritable, own_layer
+from s15_profiles.profiles import VARIABLES
 
 
-def reached(main, name, table, key):
-    if not heritable({(table, key): Setting("new", None)}, main.root):
-        return set()
+def overlay(parent, child):
+    def server(settings):
+        return [settings[key].value for key in ("model.provider", "model.base_url") if key in settings]
 
-    def follows(chain):
-        between = chain[: chain.index(name)]
-        return all((table, key) not in own_layer(profiles.folder_of(main, heir)) for heir in between)
+    keeps_model = server(parent | child) == server(parent)
+    return {key: s for key, s in parent.items() if keeps_model or not key.startswith("model.")} | child
 
-    chains = (profiles.ancestry(main, other) for other in profiles.names(main))
-    return {chain[0] for chain in chains if name in chain[1:] and follows(chain)}
+
+def check(settings):
+    for name in settings.keys() - {"profile.parent", "tools.deny", *VARIABLES}:
+        raise ValueError(f"{name} is not a setting.")
+
+
+WRONG = {
+    "overlay": lambda parent, child: parent | child,
+    "check": lambda settings: check({k: s for k, s in settings.items() if not k.startswith("tools.")}),
+}

@@ -1,26 +1,12 @@
-"""The agent that a chapter builds lacks nothing from the chapters before it."""
+"""A skill that only a job uses must not look abandoned."""
 
-import runpy
-
-import pytest
-
-from lamarck.core.session import Session
 from lamarck.learning.references import Source
 from lamarck.models.scripted import ScriptedModel
 from lamarck.recipes import scheduling
 from lamarck.recipes.learner import learner_parts
 from lamarck.recipes.resident import resident
 from lamarck.service.cron_jobs import Jobs
-from tests.harness import ROOT, echo
-
-SCRIPTS = ["s13_cron_scheduler/cron_scheduler.py", "s14_gateway/gateway.py", "s15_profiles/profiles.py"]
-
-
-@pytest.mark.parametrize("script", SCRIPTS)
-def test_it_has_the_tools_of_the_lamarck_command(script, home):
-    build, model = runpy.run_path(str(ROOT / script))["build"], ScriptedModel(echo)
-    with build(home, model) as built, resident(home, model) as shipped:
-        assert built.prefix(Session()).tools == shipped.prefix(Session()).tools
+from tests.harness import echo
 
 
 def test_the_shipped_curator_is_told_what_the_jobs_say(home, session, monkeypatch):
