@@ -291,11 +291,13 @@ def install(agent: Agent, settings: Mapping[str, str] | None = None) -> None:
 
     def status(argument: str, session: Session) -> str:
         lines = [f"{name}: {channel.address}" for name, channel in gateway.channels.items()]
-        counts = ", ".join(f"{count} {name}" for name, count in figures(agent).items())
+        counts = ", ".join(f"{name}: {count}" for name, count in figures(agent).items())
         return "\n".join([*(lines or ["No channel is open, because no token is set."]), counts])
 
     def as_guest(argument: str, session: Session) -> str:
-        return gateway.answer("terminal:guest", argument) if argument else "Type /guest and a message."
+        guest = guest_agent(agent)
+        there = guest.new_session(session.workspace, id=f"guest-{session.id}")
+        return respond(guest, argument, there) if argument else "Type /guest and a message."
 
     agent.commands |= {"gateway": status, "guest": as_guest}
     agent.services.append(serving(gateway))

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import terminal
-from llm import Call, Form, Message, Model, Request
+from llm import Call, Form, Message, Model, ModelError, Request
 from s01_agent_loop.agent_loop import Agent, Refused, Session, read_text, wrapped
 from s02_background_review import background_review
 from s22_planning import stand_in
@@ -218,7 +218,10 @@ def back_up(stage: terminal.Stage, recipe: terminal.Build, text: str, *, yes: bo
     with stage.start(recipe) as agent:
         session = stage.session(agent)
         usual, session.approve = session.approve, approve
-        stage.say(agent, text, session)
+        try:
+            stage.say(agent, text, session)
+        except ModelError as error:
+            stage.note(f"no plan was made: {error}")
     files = sorted(file.name for file in stage.workspace.iterdir() if file.name != "HISTORY")
     stage.note(f"files: {' '.join(files) or 'none'}")
     return files
