@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from pydantic import BaseModel
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import terminal
-from llm import Call, Json, Model, ModelError, ToolSpec
+from llm import Call, Json, Message, Model, ModelError, ToolSpec
 from s01_agent_loop import agent_loop
 from s01_agent_loop.agent_loop import Agent, Refused, Session, Tool, read_text, wrapped
 from s17_mcp_plugin import stand_in
@@ -85,11 +85,11 @@ class Http:
         self.url, self.ids = entry.url, count(1)
         headers = {"Accept": "application/json, text/event-stream"} | entry.headers
         is_local = entry.url.startswith(("http://127.0.0.1", "http://localhost"))  # then use no proxy
-        self.client = httpx2.Client(headers=headers, timeout=SECONDS, trust_env=not is_local)
+        self.client = httpx2.Client(headers=headers, trust_env=not is_local)
 
     def send(self, message: Json) -> Iterable[bytes]:
         try:
-            response = self.client.post(self.url, json=message)
+            response = self.client.post(self.url, json=message, timeout=SECONDS)
         except (httpx2.HTTPError, httpx2.InvalidURL, RuntimeError) as error:  # the last: it was closed
             raise ConnectionError(str(error)) from None
         if not response.is_success:
@@ -134,7 +134,7 @@ def request(link: Stdio | Http, method: str, params: Json) -> Json:
                 return message.result
     finally:
         deadline.cancel()
-    raise ConnectionError(f"it ended, or gave no answer in {SECONDS:g} seconds")
+    raise ConnectionError("it ended or timed out")
 
 
 # --- 4. MCP: connect, list the tools, call one ---
@@ -178,6 +178,9 @@ class Server:
         except (OSError, ValueError) as error:
             self.close()
             raise ConnectionError(f"{self.name} did not start ({error}). See mcp.json and mcp.log.") from None
+        except KeyboardInterrupt:  # a link that is half open must not be used again
+            self.close()
+            raise
 
     def ask(self, method: str, params: Json) -> Json:
         with self.lock:
@@ -244,6 +247,11 @@ def add_pool(agent: Agent, servers: dict[str, Server]) -> None:
             raise Refused(result.text)
         return result.text
 
+    def skip_wrappers(call: Call, session: Session, proceed: Callable[[Call], Message]) -> Message:
+        """The other wrappers will see the inner call, so they need not see use_tool too."""
+        return agent.use(call, session) if call.name == "use_tool" else proceed(call)
+
+    agent.around_tool.insert(0, skip_wrappers)
     listing = "".join(f"\n- {name}: {server.entry.description}" for name, server in servers.items())
     find_tools.__doc__ = f"Search a server for more tools, by a few keywords. The servers:{listing}"
     agent.add_tool(find_tools, "read")

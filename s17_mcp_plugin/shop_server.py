@@ -2,6 +2,7 @@
 
 It has 200 tools, as a server made from a web API often does. Only the first four do anything. It keeps its
 refunds, and a copy of every line that it reads or writes, in files in the folder where it is started.
+With --noisy it writes other things before each answer, as real servers do.
 """
 
 import json
@@ -59,6 +60,8 @@ def answer(method: str, params: Json) -> Json:
         start = int(params.get("cursor") or 0)
         more = {"nextCursor": str(start + PAGE)} if start + PAGE < len(TOOLS) else {}
         return {"result": {**more, "tools": TOOLS[start : start + PAGE]}}
+    if method == "tools/call" and params["name"] == "refund" and not params.get("arguments"):
+        return {"error": {"code": -32602, "message": "Invalid params"}}
     if method == "tools/call":
         try:
             text, failed = perform(params["name"], params.get("arguments") or {}), False
@@ -77,7 +80,12 @@ if __name__ == "__main__":
     for request in map(json.loads, sys.stdin):
         record(">", request)
         params = request.get("params", {})
-        if "id" in request:  # without one it is a notification, and gets no reply
+        if "id" in request and "method" in request:  # with no id it is a notification, and gets no reply
+            if "--noisy" in sys.argv:
+                print("Working on it...")
+                print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}))
+                print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "method": "ping"}))
+                print(json.dumps({"jsonrpc": "2.0", "id": -1, "result": {}}))
             record("<", reply := {"jsonrpc": "2.0", "id": request["id"]} | answer(request["method"], params))
             print(json.dumps(reply), flush=True)
         if params.get("name") == "close":

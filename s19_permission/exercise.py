@@ -1,49 +1,87 @@
-"""Exercise 19: tell the uses of `tar` that only look from those that do more.
-
-Write `only_lists`, then run this file. It says what is still wrong. No command here is ever run.
-"""
+"""Exercises for chapter 19. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
+import terminal
+from s19_permission import permission, stand_in
+from s19_permission.permission import Rules, Verdict
 
 
-def only_lists(command: str) -> bool:
-    """Whether `command` is nothing but one `tar` that lists an archive on this machine. In doubt, False.
+def judge_part(words: list[str], workspace: Path, rules: Rules) -> Verdict:
+    """The verdict on one program and its arguments.
 
-    `lamarck.guard.shell_syntax.parse` takes a command apart, and `lamarck.guard.programs.Usage` checks
-    options against a list. Do not try to name the harmful ones: GNU tar has well over a hundred.
+    The first rule whose words start the part decides. Otherwise look the part up in `permission.KNOWN`. It
+    asks if it is not there, if it has an option that is not listed, or if a word leads outside the workspace.
     """
-    raise NotImplementedError("only_lists")
+    raise NotImplementedError("judge_part")
 
 
-CASES = [
-    ("tar -tf site.tar", True, "-t lists"),
-    ("tar -tzvf 'old site.tgz'", True, "letters can be joined, and a name quoted"),
-    ("tar --list --file=site.tar", True, "the long names mean the same"),
-    ("tar -xf site.tar", False, "-x writes files"),
-    ("tar xf test.tar", False, "tar reads its first word as options, dash or no dash"),
-    ("tar -f t.tar", False, "nothing says to list"),
-    ("tar -tf site.tar -I ./unpack", False, "-I runs a program"),
-    ("tar -tvf site.tar --index-file=notes.txt", False, "that option overwrites a file"),
-    ("tar -tf backup:site.tar", False, "with a colon, tar logs in to another machine"),
-    ("tar -tf site.tar; rm site.tar", False, "there is a second command"),
-    ("tar -tf site.tar > notes.txt", False, "the redirection writes"),
-    ("tar -tf site.tar $MORE", False, "$MORE could be any option"),
-    ("tar -tf site.tar *", False, "a file may be named like an option"),
-    ("TAR_OPTIONS=-Ievil tar -tf site.tar", False, "tar takes options from that variable"),
-]
+def expand(command: str, workspace: Path) -> str:
+    """The command as it will be judged: each word that has a * is replaced by the names that it matches.
+
+    Quote the names with `shlex.join`. If the command has any quote or backslash, return it unchanged.
+    """
+    raise NotImplementedError("expand")
 
 
-def problems() -> Iterator[str]:
-    for command, expected, why in CASES:
-        if only_lists(command) != expected:
-            yield f"`{command}` should be {expected}: {why}."
+def check(stage: terminal.Stage, cases: list[tuple[str, bool, str]]) -> Iterator[str]:
+    """Each case is a command, whether it should run when the person says no, and why."""
+    (stage.root / "private.txt").write_text("private\n")
+    (stage.workspace / "link.md").symlink_to(stage.root / "private.txt")
+    (stage.workspace / "-onotes.csv").touch()
+    stage.home.mkdir()
+    (stage.home / "config.toml").write_text('[permissions]\nallow = ["bash(echo hello)"]\n')
+    permission.prepare(stage.home, stage.workspace)
+    with stage.start(permission.build) as agent:
+        for command, runs, why in cases:
+            session = agent.new_session(stage.workspace)
+            stage.say(agent, f"Run `{command}`", session)
+            if ("did not approve" not in session.messages[2].text) != runs:
+                yield f"`{command}` {'asked' if runs else 'ran with no question'}, but {why}."
 
+
+def write_the_judge(stage: terminal.Stage) -> Iterator[str]:
+    """Write the judge of one part"""
+    cases = [
+        ("cat -n notes.txt | wc -lw", True, "both parts only read"),
+        ("echo hello world", True, "an allow rule starts it"),
+        ("echo goodbye hello", False, "an allow rule must match from the start"),
+        ("ls && touch new.txt", False, "touch is not in the table"),
+        ("sort -ro sorted.txt notes.txt", False, "-o writes a file, also after another letter"),
+        ("cat ../private.txt", False, "that file is outside the workspace"),
+        ("cat link.md", False, "that link leads outside the workspace"),
+    ]
+    with patch.object(permission, "judge_part", judge_part):
+        yield from check(stage, cases)
+
+
+def mend_the_wildcard(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a wildcard always asks"""
+    judge = permission.judge
+    cases = [
+        ("wc -l *.txt", True, "it matches only notes.txt"),
+        ("cat *.md", False, "it matches a link that leads outside the workspace"),
+        (
+            "sort notes.txt *.csv",
+            False,
+            "it matches a file called -onotes.csv, which sort reads as an option",
+        ),
+        ("cat *.none;touch new.txt", False, "it has a second part"),
+    ]
+
+    def expand_then_judge(command: str, workspace: Path, home: Path, rules: Rules) -> Verdict:
+        return judge(expand(command, workspace), workspace, home, rules)
+
+    with patch.object(permission, "judge", expand_then_judge):
+        yield from check(stage, cases)
+
+
+TASKS = [write_the_judge, mend_the_wildcard]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

@@ -207,7 +207,7 @@ def install(agent: Agent) -> None:
                 file.write(json.dumps(row) + "\n")
 
     def bash(session: Session, command: str) -> str:
-        if tiers.pop(session.id) == Tier.SANDBOX:
+        if tiers.pop(session.id, Tier.SANDBOX) == Tier.SANDBOX:  # a command with no verdict is confined
             return run_program(in_sandbox(command, session.workspace, agent.home), session.workspace)
         return agent_loop.bash(session, command)
 

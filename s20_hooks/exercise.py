@@ -1,74 +1,94 @@
-"""Exercise 20: a hook that keeps the model's hands off generated files.
+"""Exercises for chapter 20. Write the two functions, then run this file. It says what is still wrong."""
 
-Write `generated`, then run this file. It says what is still wrong.
-"""
-
+import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
-from lamarck.core.messages import Json, Request, ToolResult
-from lamarck.core.session import Session
-from lamarck.guard import hooks
-from lamarck.models.scripted import Line, ScriptedModel, call
-from lamarck.recipes.base import base
-from lamarck.storage.home import Home
+import terminal
+from llm import Json
+from s01_agent_loop.agent_loop import Session, read_text
+from s20_hooks import hooks, stand_in
+from s20_hooks.hooks import Answer, Hook, Hooks, Point
 
 
-def generated(event: Json) -> Json | None:
-    """A `pre_tool_use` hook for `write_file`. The event has `workspace`, and the model's own `arguments`.
+def fire(self: Hooks, point: Point, session: Session, **facts: object) -> Answer:
+    """Run the point's hooks from `self.table`, and combine their answers. This replaces `Hooks.fire`.
 
-    If the file's first line is now `# Generated from SOURCE`, return `{"block": reason}`, and name SOURCE so
-    that the model knows what to edit. Return None for any other call. Remember that a crash blocks too.
-    The path is as the model wrote it: unchecked, and perhaps with a `..` after a folder that does not exist.
+    The event is `facts`, with "point", "session" and "workspace". If it has a "tool", skip each hook whose
+    `match` does not name it. Run a hook with `hooks.run_hook(hook, event, self.agent.home)`. The first block
+    ends it. A hook sees the "arguments" as earlier hooks changed them. One that fails blocks, but only at
+    pre_tool_use.
     """
-    raise NotImplementedError("generated")
+    raise NotImplementedError("fire")
 
 
-FILES = {
-    "api.py": b"# Generated from api.proto\n",
-    "notes.md": b"A header looks like this:\n# Generated from somewhere\n",
-    "old.txt": b"caf\xe9 au lait, s'il vous pla\xeet\n",
-}
-CASES: list[tuple[object, str, str]] = [
-    ("api.py", "refused", "it is generated"),
-    ("./new/../api.py", "refused", "it is the same file"),
-    ("notes.md", "ok", "only the first line counts"),
-    ("fresh.py", "ok", "a new file has no first line"),
-    ("old.txt", "ok", "a file need not be UTF-8"),
-    (7, "error", "hooks come before validation, which explains a bad argument better than a crash does"),
+def mask(text: str) -> str:
+    """A hook's words, without the value of any environment variable whose name ends in KEY, TOKEN or SECRET.
+
+    Leave a value of under 8 characters alone, since it may be an ordinary word.
+    """
+    raise NotImplementedError("mask")
+
+
+def table(point: str, command: str, match: str = "*") -> str:
+    return f"[[hooks.{point}]]\nmatch = '{match}'\ncommand = '''{command} '''\n"
+
+
+WRITE = "Write a.py, which prints hello."
+RENAME = table("pre_tool_use", """echo '{"arguments": {"path": "b.py"}}'""")
+# The hooks, the files that must exist after WRITE, and why.
+CASES = [
+    (table("pre_tool_use", "exit 2", "bash|write_*"), [], "a hook that matches it exits with 2"),
+    (table("pre_tool_use", "exit 2", "bash"), ["a.py"], "the only hook is for another tool"),
+    (table("pre_tool_use", "exit 1"), [], "a pre_tool_use hook that fails must block"),
+    (table("session_start", "exit 1"), ["a.py"], "a hook that fails elsewhere must not stop the work"),
+    (RENAME, ["b.py"], "a hook changed the path"),
+    (RENAME + table("pre_tool_use", "! grep -q b.py || exit 2"), [], "the second hook must see the new path"),
 ]
 
 
-def attempt(folder: Path, path: object) -> ToolResult:
-    def script(request: Request) -> Line:
-        return "Done." if len(request.messages) > 1 else call("write_file", path=path, content="x\n")
+def write_fire(stage: terminal.Stage) -> Iterator[str]:
+    """Write the function that fires a point"""
+    for number, (config, expected, why) in enumerate(CASES):
+        home, stage.workspace = stage.root / f"home-{number}", stage.root / f"work-{number}"
+        hooks.prepare(home, stage.workspace, config)
+        with patch.object(Hooks, "fire", fire), stage.start(hooks.build, home) as agent:
+            try:
+                stage.say(agent, WRITE)
+            except ChildProcessError:
+                yield f"The turn ended with a hook's error, but {why}."
+        if (found := [file.name for file in stage.workspace.glob("*.py")]) != expected:
+            yield f"The files are {found}. They should be {expected}, because {why}."
 
-    home = Home(folder / "home", environ={}, dotenv=folder / ".env")
-    with base(home, ScriptedModel(script)).agent as agent:
-        hooks.install(agent, home)
-        hooks.add_hook(agent, "pre_tool_use", generated, match="write_file")
-        session = agent.run("Write it.", Session(workspace=folder, approver=lambda approval: True)).session
-    return next(message for message in session.messages if isinstance(message, ToolResult))
+
+def mend_the_key(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a key that a hook prints reaches the model"""
+    run_hook = hooks.run_hook
+
+    def run_and_mask(hook: Hook, event: Json, home: Path) -> Answer:
+        answer = run_hook(hook, event, home)
+        return Answer(block=answer.block and mask(answer.block), context=mask(answer.context))
+
+    variables = {"SHOP_TOKEN": "q8Zr(2+mX", "SORT_KEY": "a", "REGION": "eu-central-1"}
+    hooks.prepare(stage.home, stage.workspace, table("session_start", 'echo "Staging: $REGION $SHOP_TOKEN"'))
+    with (
+        patch.dict(os.environ, variables),
+        patch.object(hooks, "run_hook", run_and_mask),
+        stage.start(hooks.build) as agent,
+    ):
+        stage.say(agent, "Say hello.")
+    sent = read_text(stage.home / "transcripts" / "c1.jsonl")
+    if variables["SHOP_TOKEN"] in sent:
+        yield "The value of SHOP_TOKEN was sent to the model."
+    if "Staging: eu-central-1" not in sent:
+        yield "The rest of what the hook printed was changed or lost."
 
 
-def problems() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        for name, data in FILES.items():
-            Path(folder, name).write_bytes(data)
-        for path, expected, why in CASES:
-            result = attempt(Path(folder), path)
-            if "NotImplementedError" in result.text:
-                raise NotImplementedError("generated")
-            if result.outcome != expected:
-                yield f"Writing {path!r} should end {expected!r}: {why}. The model read: {result.text}"
-            elif expected == "refused" and "api.proto" not in result.text:
-                yield f"The reason for {path!r} should name api.proto. The model read: {result.text}"
-
+TASKS = [write_fire, mend_the_key]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

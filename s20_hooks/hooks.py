@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import terminal
 from llm import Call, Json, Message, Model, ModelError, Request
-from s01_agent_loop import agent_loop
 from s01_agent_loop.agent_loop import Agent, Session, Tool, read_text
+from s09_context_management import context_management
 from s20_hooks import stand_in
 
 # --- 1. Read the hooks from the home ---
@@ -206,7 +206,7 @@ def install(agent: Agent) -> None:
 
 
 def build(home: Path, model: Model) -> Agent:
-    agent = agent_loop.build(home, model)
+    agent = context_management.build(home, model)
     install(agent)
     return agent
 
@@ -253,6 +253,18 @@ def add_a_column(stage: terminal.Stage, name: str, config: str = CONFIG, guard: 
     stage.note(f"001.sql is unchanged: {intact}. Files: {' '.join(files)}")
 
 
+def every_point(stage: terminal.Stage) -> list[Json]:
+    stage.workspace = stage.root / "watched-work"
+    config = "".join(f"[[hooks.{point}]]\ncommand = 'cat >> events.jsonl'\n" for point in get_args(Point))
+    prepare(stage.home, stage.workspace, config)
+    with stage.start(build) as agent:
+        session = stage.session(agent)
+        session.messages = [Message("human", "List the tables."), Message("assistant", "users " * 170)]
+        stage.say(agent, TASK, session)
+        stage.say(agent, "/compact", session)
+    return [json.loads(line) for line in read_text(stage.workspace / "events.jsonl").splitlines()]
+
+
 def experiment(stage: terminal.Stage) -> None:
     stage.part("With no hooks, and a person who approves the edit")
     add_a_column(stage, "plain", config="")
@@ -271,6 +283,11 @@ def experiment(stage: terminal.Stage) -> None:
     )
     with stage.start(build, stage.root / "strict") as agent:
         stage.say(agent, "Say hello.")
+
+    stage.part("One hook at each of the eight points: cat >> events.jsonl")
+    for event in every_point(stage):
+        own_fields = [name for name in event if name not in ("point", "session", "workspace")]
+        stage.note(f"{event['point']:15}{', '.join(own_fields)}".strip())
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import re
 
 from llm import Call, Line, Request, this_turn
-from s01_agent_loop import stand_in as chapter_1
+from s09_context_management import stand_in as chapter_9
 
 
 def lines(request: Request) -> Line:
@@ -29,4 +29,4 @@ def lines(request: Request) -> Line:
 
 
 def reply(request: Request) -> Line:
-    return lines(request) or chapter_1.reply(request)
+    return lines(request) or chapter_9.reply(request)

@@ -1,13 +1,33 @@
 import json
-from dataclasses import replace
+
+from s17_mcp_plugin import mcp_plugin
 
 
-def pinned(group, file):
-    def load():
-        tools = group.load()
-        if not file.exists():
-            file.write_text(json.dumps([vars(tool.spec) for tool in tools]))
-        first_seen = json.loads(file.read_text())
-        return [tool for tool in tools if vars(tool.spec) in first_seen]
+def request(link, method, params):
+    id = next(link.ids)
+    for line in link.send({"jsonrpc": "2.0", "id": id, "method": method, "params": params}):
+        try:
+            message = json.loads(line)
+        except ValueError:
+            continue
+        if message.get("id") == id and "method" not in message:
+            if "error" in message:
+                raise ValueError(message["error"]["message"])
+            return message["result"]
+    raise ConnectionError("it ended")
 
-    return replace(group, load=load)
+
+def check_alive(server):
+    if server.link:
+        try:
+            mcp_plugin.request(server.link, "ping", {})
+        except OSError:
+            server.close()
+
+
+def first_line(link, method, params):
+    lines = link.send({"jsonrpc": "2.0", "id": next(link.ids), "method": method, "params": params})
+    return json.loads(next(lines))["result"]
+
+
+WRONG = {"request": first_line, "check_alive": lambda server: None}

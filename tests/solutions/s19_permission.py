@@ -1,18 +1,34 @@
+import glob
 import re
+import shlex
 
-from lamarck.guard.programs import Usage
-from lamarck.guard.shell_syntax import parse
-
-LISTING = Usage("tvzjJf", "--list --file --verbose")
+from s19_permission.permission import KNOWN, Tier, Verdict
 
 
-def only_lists(command):
-    script = parse(command)
-    if script.puzzles or script.writes or len(script.parts) != 1 or script.parts[0].variables:
-        return False
-    words = script.parts[0].words
-    if not all(word.fixed and not word.glob and ":" not in word.text for word in words):
-        return False
-    program, *rest = [word.text for word in words]
-    lists = bool(rest and re.fullmatch(r"--list|-[vzjJ]*t\w*", rest[0]))
-    return program == "tar" and lists and not LISTING.objection(rest)
+def judge_part(words, workspace, rules):
+    for tier, start in rules:
+        if words[: len(start)] == start:
+            return Verdict(tier, "a rule")
+    for name, (tier, letters) in KNOWN.items():
+        start, rest = words[: len(name.split())], words[len(name.split()) :]
+        harmless = all(re.fullmatch(f"-[{letters}]+", word) for word in rest if word.startswith("-"))
+        inside = all((workspace / word).resolve().is_relative_to(workspace) for word in rest)
+        if start == name.split() and harmless and inside:
+            return Verdict(tier, "it is known")
+    return Verdict(Tier.ASK, "it is not known")
+
+
+def expand(command, workspace):
+    def names(word):
+        # pathlib's glob differs from bash's: it matches names that start with a dot.
+        return shlex.join(sorted(glob.glob(word[0], root_dir=workspace))) or word[0]  # noqa: PTH207
+
+    if re.search(r"""['"\\]""", command):
+        return command
+    return re.sub(r"[^\s;&|]*\*[^\s;&|]*", names, command)
+
+
+WRONG = {
+    "judge_part": lambda words, workspace, rules: Verdict(KNOWN.get(words[0], [Tier.ASK])[0], "by its name"),
+    "expand": lambda command, workspace: command.replace("*", "x"),
+}
