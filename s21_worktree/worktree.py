@@ -119,13 +119,14 @@ def discard(workspace: Path, tree: Path) -> str:
 
 def worktree_command(argument: str, session: Session) -> str:
     workspace, actions = session.workspace, {"diff": diff, "merge": merge, "discard": discard}
-    head(workspace)  # refuses a folder that is not a repository
+    yours = head(workspace)  # refuses a folder that is not a repository
     folders = [workspace / ".worktrees" / name for name in task_names(workspace)]
     trees = {tree.name: tree for tree in folders if tree.is_dir()}
     match argument.split():
         case [] | ["list"]:
-            rows = [git(tree, "log", "-1", "--no-show-signature", "--format=%s") for tree in trees.values()]
-            return "\n".join(f"{name}: {row}" for name, row in zip(trees, rows, strict=True)) or "None yet."
+            log = ("log", "--no-merges", "--no-show-signature", "--format=%s", f"{yours}..")
+            rows = [f"{name}: {git(tree, *log) or 'nothing to merge'}" for name, tree in trees.items()]
+            return "\n".join(rows) or "There are no worktrees."
         case [action, name] if action in actions and name in trees:
             if git(trees[name], "status", "--porcelain"):
                 return f"{trees[name]} has uncommitted changes. Commit them there first."
@@ -148,7 +149,7 @@ def install(agent: Agent) -> None:
             reports = run_team(agent, team, goals)
         finally:  # a subagent that failed or was stopped has left work too
             for subagent, goal in zip(team, goals, strict=True):
-                commit(subagent.workspace, f"Goal: {' '.join(goal.split())[:66]}")
+                commit(subagent.workspace, f"Task: {' '.join(goal.split())[:66]}")
         rows = [f"{one.workspace.name}: {report}" for one, report in zip(team, reports, strict=True)]
         return "\n".join([*rows, "Nothing is merged yet. The user can type /worktree diff NAME."])
 

@@ -1,81 +1,116 @@
-"""Exercise 23: let a worker say how far it has got, but only while the card is still its own.
+"""Exercises for chapter 23. Write the two functions, then run this file. It says what is still wrong."""
 
-Write `report_progress`, then run this file. It says what is still wrong.
-"""
-
+import sqlite3
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
-from lamarck.core.messages import Json
-from lamarck.teamwork.board import Board, Card
-from lamarck.teamwork.board_db import Sqlite
-from lamarck.teamwork.leases import Leases, Terms
+import llm
+import terminal
+from s16_agent_teams.agent_teams import prepare
+from s23_kanban import kanban, stand_in
+from s23_kanban.kanban import Card
+
+MAX_RENEWALS = 3
 
 
-def report_progress(board: Board, card: Card, text: str) -> bool:
-    """Add a note of the kind "progress", if the claim `card` still holds. Return whether it did.
+def claim(home: Path) -> Card | None:
+    """Take the oldest ready card that waits for no unfinished card. Return it as it is after the claim.
 
-    `Board.note` shows the table. `board.db` has `run` and `transaction`, and `lamarck.teamwork.leases` has
-    `FENCE`. The card may change hands between any two of your statements, unless a transaction joins them.
+    It becomes 'running', with the next attempt number and a lease of `kanban.LEASE_SECONDS`. Use
+    `kanban.sql`. Another dispatcher may claim a card between any two of your statements.
     """
-    raise NotImplementedError("report_progress")
+    raise NotImplementedError("claim")
 
 
-class Unlucky(Sqlite):
-    """A database in which somebody else gets in after the first statement that leaves it unlocked."""
+def heartbeat(home: Path, card: Card, ended: threading.Event) -> None:
+    """Renew the lease with `kanban.renew` every third of `kanban.LEASE_SECONDS`, until `ended` is set.
 
-    def __init__(self, path: Path, rival: Callable[[], object]) -> None:
-        super().__init__(path)
-        self.rivals = [rival]
-
-    def run(self, sql: str, *values: object) -> list[Json]:
-        rows = super().run(sql, *values)
-        if self.rivals and not self._db._connection.in_transaction:
-            self.rivals.pop()()
-        return rows
+    If the work still goes on after MAX_RENEWALS renewals, give the card back with `kanban.fail`.
+    """
+    raise NotImplementedError("heartbeat")
 
 
-def problems() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder, closing(Board(Path(folder, "board.db"))) as board:
-        leases = Leases(board, Terms(lease_seconds=-1, max_failures=9))  # every lease has already run out
+def write_the_claim(stage: terminal.Stage) -> Iterator[str]:
+    """Write the claim"""
+    rivals: list[Card | None] = []
 
-        def take_over() -> Card:
-            leases.reclaim()
-            card = leases.claim("the same name every time")
-            assert card
-            return card
+    class Interrupted(sqlite3.Connection):
+        """After your first statement, another dispatcher claims a card."""
 
-        def wrong(card: Card, text: str, expected: bool) -> bool:
-            said = report_progress(board, card, text)
-            return (said, ("progress", text) in [(n.kind, n.text) for n in board.notes(1)]) != (expected,) * 2
+        def close(self) -> None:
+            super().close()
+            if not rivals:
+                rivals.append(None)
+                rivals[0] = kanban.claim(stage.home)
 
-        board.add("Count the stars", Path(folder))
-        leases.promote()
-        first = take_over()
-        if wrong(first, "It's 10% done", True):
-            yield "The holder's note should be stored as it was written, and True returned."
-        second = take_over()
-        if wrong(first, "Late", False):
-            yield "The card is running again, but under another claim. The first one may not write."
+    prepare(stage.home, stage.workspace)
+    with stage.start(kanban.build) as agent:
+        stage.say(agent, kanban.SUGGESTIONS[0])
+        with patch.object(sqlite3, "connect", partial(sqlite3.connect, factory=Interrupted)):
+            holders = [card for card in (claim(stage.home), *rivals) if card]
+        if (taken := [card.id for card in holders]) != [1]:
+            yield f"Two dispatchers claimed at once, and got the cards {taken}. Only one should get card 1."
+            return
+        if kanban.reclaim(stage.home):
+            yield "The lease had run out as soon as the card was claimed."
+        if claim(stage.home):
+            yield "Card 1 is running, and card 2 waits for it, so there was nothing to claim."
+        kanban.skip_one_lease(stage.home)
+        kanban.reclaim(stage.home)
+        for _ in range(2):
+            if card := claim(stage.home):
+                if kanban.finish(stage.home, holders[0], "Too late."):
+                    yield "A worker that had lost its card could still finish it. Raise the attempt number."
+                kanban.work(kanban.build, stage.home, stage.model, card)
+        if "Status: api.log has 6" not in (board := stage.say(agent, "/board")):
+            yield f"Both cards should be done, in order. The board is:\n{board}"
 
-        with closing(Board(board.place)) as mine:
-            mine.db.close()
-            mine.db = Unlucky(Path(board.place), take_over)
-            report_progress(mine, second, "Just in time?")
-        if board.get(1).attempt > second.attempt and board.notes(1)[-1].kind == "progress":
-            yield "The card changed hands after you looked and before you wrote, and the note still went in."
 
-        last = board.get(1)
-        board.block(1)
-        if wrong(last, "Stopped", False):
-            yield "A blocked card keeps its attempt number, and yet nobody holds it."
+def mend_the_heartbeat(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a worker that hangs keeps its card for ever"""
+    wake, renewals, renew = threading.Event(), [], kanban.renew
 
+    def counted(home: Path, card: Card) -> bool:
+        renewals.append(card)
+        if len(renewals) > 2 * MAX_RENEWALS:
+            ended.set()
+        return renew(home, card)
+
+    def hang(request: llm.Request) -> llm.Line:
+        wake.wait()
+        return "Finished at last."
+
+    stage.model, ended = llm.stand_in(hang), threading.Event()
+    with stage.start(kanban.build) as agent, ThreadPoolExecutor() as pool:
+        stage.say(agent, "/board add Think for a long time.")
+        card = kanban.claim(stage.home)
+        assert card
+        answer = pool.submit(kanban.do_card, agent, card)
+        try:
+            with patch.multiple(kanban, LEASE_SECONDS=0.03, renew=counted):
+                heartbeat(stage.home, card, ended)
+        finally:
+            wake.set()
+        if len(renewals) != MAX_RENEWALS:
+            yield f"The lease was renewed {len(renewals)} times, and should be renewed {MAX_RENEWALS} times."
+        if kanban.finish(stage.home, card, answer.result()):
+            yield "The worker hung for longer than the limit, and still held its card."
+        card = kanban.claim(stage.home)
+        if card:
+            ended.set()
+            heartbeat(stage.home, card, ended)
+            if not kanban.finish(stage.home, card, "Finished in time."):
+                yield "The work had ended in time, but your heartbeat gave the card back."
+
+
+TASKS = [write_the_claim, mend_the_heartbeat]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

@@ -1,10 +1,19 @@
-from lamarck.teamwork.git import as_author, git
+from s21_worktree import worktree
+from s21_worktree.worktree import git, head
+from s21_worktree.worktree import remove as remove_anyway
+
+merge = worktree.merge
 
 
-def merge_if(tree, passes):
-    tree.commit(f"Work on {tree.name}")
-    git(tree.folder, *as_author(tree.folder), "merge", "--no-edit", tree.into)
-    if not passes(tree.folder):
-        return False
-    tree.merge()
-    return True
+def remove(workspace, tree):
+    rows = git(tree, "status", "--porcelain", "--ignored").splitlines()
+    ignored = [row[3:] for row in rows if row.startswith("!!") and "__pycache__" not in row]
+    return f"Its worktree stays, for {', '.join(ignored)}." if ignored else remove_anyway(workspace, tree)
+
+
+def merge_in_the_users_folder(workspace, tree):
+    git(workspace, "merge", "--no-edit", head(tree))
+    return remove_anyway(workspace, tree)
+
+
+WRONG = {"merge": merge_in_the_users_folder, "remove": remove_anyway}
