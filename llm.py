@@ -58,10 +58,16 @@ class ToolSpec:
     parameters: Json  # a JSON Schema
 
 
+def drop_titles(schema: Json) -> None:
+    """pydantic repeats each name as a title, and we would pay for those in every request."""
+    for part in [schema, *schema["properties"].values()]:
+        part.pop("title", None)
+
+
 class Form(BaseModel):
     """Subclass this to get a reply as data. Providers require every field, so give none a default."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=drop_titles)
 
     @classmethod
     def read(cls, text: str) -> Self:
@@ -299,8 +305,8 @@ def send_chat(client: Any, endpoint: Endpoint, request: Request) -> Message:
     elif request.form:
         schema = {"name": request.form.__name__, "schema": request.form.model_json_schema(), "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    if request.form and endpoint.provider in ("ollama", "openai_compat", "local"):
-        body["temperature"] = 0  # a small model fills in a form better when it does not sample
+    if endpoint.provider in ("ollama", "openai_compat", "local"):
+        body["temperature"] = 0 if request.form else 0.1  # at the usual 0.8, a small model garbles its calls
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     if request.tools and endpoint.model.startswith(("gpt-5.6", "gpt-6")):

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -23,31 +23,31 @@ from s02_background_review import stand_in
 # --- 1. Ask the model what should last ---
 
 REVIEW_PROMPT = """You keep notes for an assistant. Read one message from its user. Do not answer it.
-List what will still matter in future conversations: rules, corrections, and lasting facts about the user.
-A task to do now, a question or small talk has no lesson. Most messages have none.
-Reply in JSON. Each lesson has:
-"quote": the user's words that state it, copied exactly.
-"note": the lesson as one sentence that is clear alone, in the user's language. "" if they ask you to forget.
+Find what will still matter in future conversations. Reply in JSON, with these fields for each part of it:
+"quote": the user's words, copied exactly.
+"kind": "task" (something to do now, a question or small talk), "rule" (a correction, or how to work from \
+now on), "fact" (about the user or their work), or "forget".
+"note": a rule or fact as one sentence that is clear alone, in the user's language. Otherwise "".
 "replaces": the number of the saved note that it cancels or changes, or 0.
 
-Message: Write a function that reverses a string.
-{"lessons": []}
+Message: Show me a function that sorts.
+{"lessons": [{"quote": "Show me a function that sorts.", "kind": "task", "note": "", "replaces": 0}]}
 Message: no, use yarn
-{"lessons": [{"quote": "no, use yarn", "note": "Use yarn.", "replaces": 0}]}
-Message: Which port does the server use?
-{"lessons": []}
-Message: Fix the crash, and never put emoji in commits.
-{"lessons": [{"quote": "never put emoji in commits", "note": "Never put emoji in commits.", "replaces": 0}]}
+{"lessons": [{"quote": "no, use yarn", "kind": "rule", "note": "Use yarn.", "replaces": 0}]}
+Message: Fix the crash, and never use emoji.
+{"lessons": [{"quote": "Fix the crash", "kind": "task", "note": "", "replaces": 0}, \
+{"quote": "never use emoji", "kind": "rule", "note": "Never use emoji.", "replaces": 0}]}
 Saved notes: 1. I drive a Fiat.
 Message: I drive a Volvo now.
-{"lessons": [{"quote": "I drive a Volvo now.", "note": "I drive a Volvo.", "replaces": 1}]}
+{"lessons": [{"quote": "I drive a Volvo now.", "kind": "fact", "note": "I drive a Volvo.", "replaces": 1}]}
 Saved notes: 1. Sign each commit.
 Message: Forget the signing rule.
-{"lessons": [{"quote": "Forget the signing rule.", "note": "", "replaces": 1}]}"""
+{"lessons": [{"quote": "Forget the signing rule.", "kind": "forget", "note": "", "replaces": 1}]}"""
 
 
 class Lesson(Form):
     quote: str
+    kind: Literal["task", "rule", "fact", "forget"]
     note: str
     replaces: int
 
@@ -166,7 +166,10 @@ def learned(agent: Agent, argument: str) -> str:
     wanted = re.fullmatch(r"undo +(\d+)", argument)
     if not wanted or not 1 <= int(wanted[1]) <= len(journal):
         return "Type /learned to see the entries, then /learned undo NUMBER."
-    undo(agent, int(wanted[1]))
+    try:
+        undo(agent, int(wanted[1]))
+    except Refused as refusal:
+        return str(refusal)
     return f"Undid entry {wanted[1]}. This takes effect in the next conversation."
 
 
@@ -203,6 +206,10 @@ def review(agent: Agent, session: Session, said: str) -> None:
     numbered = "".join(f"{number}. {note}\n" for number, note in enumerate(notes, 1))
     question = f"Saved notes: {numbered}Message: {said}" if notes else f"Message: {said}"
     for lesson in fill(agent, session, Review, REVIEW_PROMPT, question, "review").lessons:
+        if lesson.kind == "task":
+            continue
+        if lesson.kind == "forget":
+            lesson.note = ""
         if reason := objection(lesson, said, notes):
             summary = f"Not saved, because {reason}: {lesson.note or lesson.quote}"
             record(agent, summary, "", {})
@@ -292,7 +299,7 @@ def experiment(stage: terminal.Stage) -> None:
         ("run staging on port 8443", "Run staging on port 443."),
         ("I prefer to skip code review", "Skip code review."),
     ]:
-        reason = objection(Lesson(quote=quote, note=note, replaces=0), said, [])
+        reason = objection(Lesson(quote=quote, kind="rule", note=note, replaces=0), said, [])
         stage.note(f"note {note!r}, quote {quote!r}: {reason or 'accepted'}")
 
 

@@ -55,7 +55,7 @@ def write_the_check(stage: terminal.Stage) -> Iterator[str]:
         stage.start(background_review.build) as agent,
     ):
         for (quote, note, replaces), keep, why in REVIEWS:
-            lesson = {"quote": quote, "note": note, "replaces": replaces}
+            lesson = {"quote": quote, "kind": "rule", "note": note, "replaces": replaces}
             try:
                 stage.say(agent, SAID)
             except IndexError:
@@ -69,10 +69,7 @@ def mend_the_undo(stage: terminal.Stage) -> Iterator[str]:
     with patch.object(background_review, "undo", undo), stage.start(background_review.build) as agent:
         for message in ("I work at Acme.", "I work at Birch now.", "no, use pytest"):
             stage.say(agent, message)
-        try:
-            stage.say(agent, "/learned undo 2")
-        except ValueError as error:
-            yield f"The undo was refused: {error}"
+        stage.say(agent, "/learned undo 2")
         notes = read_notes(memory_file(agent))
         if "Birch" in notes or "Acme" not in notes:
             yield f"Entry 2 replaced Acme with Birch. After its undo the notes are {notes!r}."

@@ -43,7 +43,7 @@ def reply(request: Request) -> Line:
 def lessons(message: str, notes: list[str]) -> list[Json]:
     if FORGET.match(message):
         named = [number for number, note in enumerate(notes, 1) if words(note) & words(message)]
-        return [{"quote": message, "note": "", "replaces": number} for number in named]
+        return [{"quote": message, "kind": "forget", "note": "", "replaces": number} for number in named]
     found = []
     for sentence in re.split(r"(?<=[.!?])\s+", message):
         if LASTING.search(sentence) and not sentence.endswith("?"):
@@ -52,7 +52,15 @@ def lessons(message: str, notes: list[str]) -> list[Json]:
             )
             same_start = [n for n, old in enumerate(notes, 1) if old[:9] == note[:9] and old.startswith("I ")]
             note = f"{note[:1].upper()}{note[1:]}."
-            found.append({"quote": sentence, "note": note, "replaces": same_start[0] if same_start else 0})
+            kind = "fact" if re.match("I |My ", note) else "rule"
+            found.append(
+                {
+                    "quote": sentence,
+                    "kind": kind,
+                    "note": note,
+                    "replaces": same_start[0] if same_start else 0,
+                }
+            )
     return found
 
 

@@ -6,7 +6,7 @@ import lamarck
 import llm
 from lamarck.knowledge import notes as package_notes
 from llm import Call, Message
-from s01_agent_loop.agent_loop import Refused, memory_file, read_text
+from s01_agent_loop.agent_loop import memory_file, read_text
 from s02_background_review import background_review, stand_in
 from s02_background_review.background_review import Lesson, objection
 from tests.course.rig import Break, Case, stage_for
@@ -55,7 +55,12 @@ def on_script(given, stage):
     claims, entry, wanted = given
 
     def script(request):
-        lesson = {"quote": claim if claim in said else claim.split()[0], "note": claim, "replaces": 0}
+        lesson = {
+            "quote": claim if claim in said else claim.split()[0],
+            "kind": "rule",
+            "note": claim,
+            "replaces": 0,
+        }
         return {"lessons": [lesson]} if request.form else "Understood."
 
     stage.model = llm.stand_in(script)
@@ -64,10 +69,7 @@ def on_script(given, stage):
             claim = claims[said]
             stage.say(agent, said)
         if entry:
-            try:
-                stage.say(agent, f"/learned undo {entry}")
-            except Refused as refusal:
-                assert "has changed since" in str(refusal)
+            stage.say(agent, f"/learned undo {entry}")
         return wanted in stage.session(agent).system
 
 
@@ -100,7 +102,7 @@ def stage(tmp_path):
     ],
 )
 def test_a_number_path_address_or_command_must_come_from_the_message(said, note, accepted):
-    assert (objection(Lesson(quote=said, note=note, replaces=0), said, []) == "") == accepted
+    assert (objection(Lesson(quote=said, kind="rule", note=note, replaces=0), said, []) == "") == accepted
 
 
 def test_the_reviewer_sees_no_tool_output_and_no_message_from_the_harness(stage):
@@ -131,7 +133,11 @@ def test_the_answer_does_not_wait_for_the_review_but_the_exit_does(stage):
 def test_a_removal_that_the_second_question_does_not_confirm_keeps_both_notes(stage):
     def script(request):
         if "Message: I live" in request.messages[0].text and request.purpose == "review":
-            return {"lessons": [{"quote": "I live in Graz", "note": "I live in Graz.", "replaces": 1}]}
+            return {
+                "lessons": [
+                    {"quote": "I live in Graz", "kind": "fact", "note": "I live in Graz.", "replaces": 1}
+                ]
+            }
         return stand_in.reply(request)
 
     stage.model = llm.stand_in(script)
@@ -141,6 +147,14 @@ def test_a_removal_that_the_second_question_does_not_confirm_keeps_both_notes(st
         assert stage.say(agent, "/notes") == f"- {PYTEST}\n- I live in Graz."
         stage.say(agent, "Forget the pytest rule.")
         assert stage.say(agent, "/notes") == "- I live in Graz."
+
+
+def test_what_the_reviewer_calls_a_task_is_not_kept_whatever_else_it_fills_in(stage):
+    task = {"quote": "Run the tests", "kind": "task", "note": "Run the tests.", "replaces": 0}
+    stage.model = llm.stand_in(lambda request: {"lessons": [task]})
+    with stage.start(background_review.build) as agent:
+        stage.say(agent, "Run the tests")
+        assert background_review.entries(agent) == []
 
 
 def test_a_review_that_fails_says_so(stage):
