@@ -1,42 +1,80 @@
-"""Exercise 5: when the catalogue is full, who keeps a place?
-
-Write `favourites`, then run this file. It says what is still wrong.
-"""
+"""Exercises for chapter 5. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
+import terminal
+from s01_agent_loop.agent_loop import Agent, Session, read_text
+from s03_skills.skills import Event
+from s05_skill_lifecycle import skill_lifecycle, stand_in
+from s05_skill_lifecycle.skill_lifecycle import archive_folder, archived, seed
 
 
-def favourites(uses: dict[str, list[int]], pinned: set[str], places: int) -> list[str]:
-    """Up to `places` names, best first. `uses` gives, for each skill, how many days ago each use was.
+def judge(agent: Agent, session: Session, task: list[Event]) -> None:
+    """After a turn, count the outcome of each skill that was read, and archive one that keeps failing.
 
-    Pinned skills come before all others. Within each kind, a use today is worth 1, and its worth halves
-    every 30 days. Equal skills go in alphabetical order, so that the prompt does not change for no reason.
+    Look at the last of the skill's own commands in `skills.last_turn(task)`. Exit code 127 adds a failure,
+    0 resets the count, and any other code changes nothing. Two failures archive the skill, unless it has
+    `skill_lifecycle.protection`. Change its record with `skill_lifecycle.changing`.
     """
-    raise NotImplementedError("favourites")
+    raise NotImplementedError("judge")
 
 
-CASES: list[tuple[dict[str, list[int]], set[str], int, list[str], str]] = [
-    ({"a": [5], "b": [5, 5]}, set(), 2, ["b", "a"], "two uses beat one"),
-    ({"a": [300] * 50, "b": [1]}, set(), 1, ["b"], "fifty uses last year have faded"),
-    ({"a": [0], "b": [30, 30, 30]}, set(), 1, ["b"], "three halves are more than one"),
-    ({"a": [20], "b": [10]}, set(), 1, ["b"], "a use fades day by day, not month by month"),
-    ({"a": [0, 0], "b": []}, {"b"}, 2, ["b", "a"], "a pin needs no uses"),
-    ({"c": [], "a": [], "b": []}, set(), 2, ["a", "b"], "ties go by name"),
-    ({"a": [1]}, {"gone"}, 5, ["a"], "a pin on a skill that is not there takes no place"),
+def archive(agent: Agent, name: str) -> None:
+    """Archive a skill, even if the archive already has one of that name.
+
+    Rename the older one to NAME~2, or NAME~3 if that is taken, and so on. Then call `archive_once`.
+    """
+    raise NotImplementedError("archive")
+
+
+archive_once = skill_lifecycle.archive
+# A skill, the exit code of its command in each conversation, whether it ends in the archive, and why.
+HISTORIES = [
+    ("gone", [127, 127], True, "its command was not found twice in a row"),
+    ("unlucky", [127, 0, 127], False, "a success came between its two failures"),
+    ("tests", [1, 1], False, "exit code 1 is a failing test, which is not the skill's fault"),
+    ("pinned", [127, 127], False, "it is pinned"),
 ]
 
 
-def problems() -> Iterator[str]:
-    for uses, pinned, places, expected, why in CASES:
-        if (chosen := favourites(uses, pinned, places)) != expected:
-            yield f"You chose {chosen}, not {expected}: {why}."
+def write_the_judge(stage: terminal.Stage) -> Iterator[str]:
+    """Write the judge"""
+    with patch.object(skill_lifecycle, "judge", judge), stage.start(skill_lifecycle.build) as agent:
+        for name, codes, goes, why in HISTORIES:
+            seed(agent, name, name, "sh step.sh")
+            stage.say(agent, "/skills pin pinned")
+            for code in codes:
+                (stage.workspace / "step.sh").write_text(f"exit {code}\n")
+                stage.say(agent, name)
+            if (name in archived(agent)) != goes:
+                yield f"The skill {name} was {'kept' if goes else 'archived'}, but {why}."
+    yield from (line.strip() for line in stage.printed if "work on skills failed" in line)
 
+
+def mend_the_second_archive(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a name can be archived only once"""
+    versions = ["echo first", "echo second", "echo third"]
+    with patch.object(skill_lifecycle, "archive", archive), stage.start(skill_lifecycle.build) as agent:
+        for command in versions:
+            seed(agent, "deploy", "deploy", command)
+            try:
+                stage.say(agent, "/skills archive deploy")
+            except (OSError, ValueError) as error:
+                yield f"The version with `{command}` was not archived: {error}"
+                return
+        kept = "".join(map(read_text, archive_folder(agent).glob("*/SKILL.md")))
+        yield from (f"The version with `{command}` was lost." for command in versions if command not in kept)
+        stage.say(agent, "/skills restore deploy")
+        if stage.say(agent, "Deploy.") != "Done: third":
+            yield "A restore did not bring back the newest version."
+
+
+TASKS = [write_the_judge, mend_the_second_archive]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

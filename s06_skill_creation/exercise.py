@@ -1,55 +1,81 @@
-"""Exercise 6: turn several runs of a routine into one recipe.
-
-Write `generalise`, then run this file. It says what is still wrong.
-"""
+"""Exercises for chapter 6. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
+import llm
+import terminal
+from s01_agent_loop.agent_loop import Agent, Session
+from s03_skills import skills
+from s03_skills.skills import Draft, Event, commands_of, library
+from s06_skill_creation import skill_creation, stand_in
+from s06_skill_creation.skill_creation import CORRECTION, FETCH, MOVE, converse
 
 
-def generalise(runs: list[list[str]]) -> list[str] | None:
-    """The steps that all the runs share, with `<1>`, `<2>`... for the words that vary. None if they differ.
+def learn(agent: Agent, session: Session, task: list[Event]) -> None:
+    """After a turn: change nothing, patch a skill, or create one.
 
-    A run is a list of commands, and a command is words with spaces between them. Two places get the same
-    number if they hold the same word in every run; numbers go in order of first appearance. The runs differ
-    if their numbers of commands or of words do, or a command's first word, which is its program.
+    Get a `Verdict` with `fill(..., JUDGE_PROMPT, text, "skill_judge")`. The text has a line "Skill N. NAME:
+    DESCRIPTION" for each skill, and then `skills.as_text(task)`. Act only on a fix, a procedure or a
+    correction with no `missing_evidence`. Use `skill_creation.patch`, or else create as chapter 3 does.
     """
-    raise NotImplementedError("generalise")
+    raise NotImplementedError("learn")
 
 
-CASES: list[tuple[list[list[str]], list[str] | None, str]] = [
-    ([["make", "make test"], ["make", "make test"]], ["make", "make test"], "nothing varies"),
-    (
-        [["export march", "upload march"], ["export april", "upload april"]],
-        ["export <1>", "upload <1>"],
-        "the month is one value, used twice",
-    ),
-    (
-        [["export march", "mail ana march"], ["export april", "mail tom april"]],
-        ["export <1>", "mail <2> <1>"],
-        "the month and the person vary separately",
-    ),
-    (
-        [["tag a", "push a"], ["tag b", "push b"], ["tag c", "push d"]],
-        ["tag <1>", "push <2>"],
-        "the third run shows that the two are not one value",
-    ),
-    ([["ls old"], ["rm old"]], None, "these are different programs"),
-    ([["make", "make test"], ["make"]], None, "one run has a step that the other lacks"),
-    ([["git push"], ["git push origin"]], None, "one command has a word that the other lacks"),
-]
+def create(agent: Agent, draft: Draft, task: list[Event]) -> None:
+    """Call `create_anyway`, unless an archived skill has the same commands as the draft.
+
+    The model may choose another name each time, so compare commands. See `skill_lifecycle.archived`.
+    """
+    raise NotImplementedError("create")
 
 
-def problems() -> Iterator[str]:
-    for runs, expected, why in CASES:
-        if (steps := generalise(runs)) != expected:
-            yield f"For {runs} you gave {steps}, not {expected}: {why}."
+create_anyway = skills.create
+PROCEDURE = "To count lines, run `sort draft.txt`, then `wc -l draft.txt`."
 
+
+def write_the_decision(stage: terminal.Stage) -> Iterator[str]:
+    """Write the decision"""
+
+    def sees_fixes_everywhere(request: llm.Request) -> llm.Line:
+        verdict = {"gist": "a fix", "kind": "fix", "skill": 0, "quote": ""}
+        return verdict if request.purpose == "skill_judge" else stand_in.reply(request)
+
+    skill_creation.prepare(stage.home, stage.workspace)
+    with patch.object(skill_creation, "learn", learn), stage.start(skill_creation.build) as agent:
+        converse(stage, agent, FETCH)
+        if "fetch-prices" in library(agent):
+            yield "The model called it a passing fault, but it became a skill."
+        converse(stage, agent, PROCEDURE)
+        if "count-lines" not in library(agent):
+            yield "A dictated procedure did not become a skill."
+        converse(stage, agent, skills.TASK, CORRECTION)
+        if commands_of(library(agent)["build-report"]) != ["sh check.sh", skills.FIXED]:
+            yield "The correction did not reach the skill build-report."
+        agent.model = llm.stand_in(sees_fixes_everywhere)
+        converse(stage, agent, MOVE)
+        if "move-draft" in library(agent):
+            yield "The model claimed a fix in a turn where nothing failed, and your code believed it."
+
+
+def mend_the_return(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a skill that you archived is learned again"""
+    with patch.object(skills, "create", create), stage.start(skill_creation.build) as agent:
+        stage.say(agent, PROCEDURE)
+        stage.say(agent, "/skills archive count-lines")
+        stage.say(agent, PROCEDURE.replace("count lines", "measure drafts"))
+        if library(agent):
+            yield f"The archived method came back as {', '.join(library(agent))}."
+        stage.say(agent, "To list files, run `pwd`, then `ls`.")
+        if "list-files" not in library(agent):
+            yield "A method that was never archived was refused."
+
+
+TASKS = [write_the_decision, mend_the_return]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

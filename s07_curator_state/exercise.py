@@ -1,45 +1,71 @@
-"""Exercise 7: a holiday should not age the library.
-
-Write `days_passed_over`, then run this file. It says what is still wrong.
-"""
+"""Exercises for chapter 7. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
+import terminal
+from s01_agent_loop.agent_loop import Agent
+from s03_skills.skills import Skill, library
+from s05_skill_lifecycle.skill_lifecycle import archived, seed, usage
+from s07_curator_state import curator_state, stand_in
+from s07_curator_state.curator_state import Action
 
 
-def days_passed_over(last_used: datetime, messages: list[datetime]) -> int:
-    """On how many days since `last_used` did you talk to the agent without needing this skill?
+def decide(agent: Agent, skill: Skill) -> tuple[Action, str]:
+    """Return "keep", "stale" or "archive", and a reason.
 
-    `messages` holds the time of each thing you said, in any order and any zone. A day is a calendar day in
-    the zone of `last_used`, and the day of that use does not count.
+    Use `curator_state.protection` and `curator_state.unused_days`. Keep a skill that is already stale until
+    it is time to archive it, so that a run does not report the same change twice.
     """
-    raise NotImplementedError("days_passed_over")
+    raise NotImplementedError("decide")
 
 
-USED = "2026-03-02T09:00+08:00"
-CASES = [
-    ([], 0, "you have been away ever since"),
-    (["2026-09-01T09:00+08:00"], 1, "six months away and one day back is one day"),
-    (["2026-03-03T09:00+08:00", "2026-03-03T18:00+08:00"], 1, "a busy day is still one day"),
-    (["2026-03-09T09:00+08:00", "2026-02-01T09:00+08:00"], 1, "days before the use do not count"),
-    (["2026-03-02T23:00+08:00"], 0, "the skill was needed on that day"),
-    (["2026-03-02T17:00+00:00"], 1, "17:00 UTC is already tomorrow at UTC+8"),
-    ([f"2026-04-{day:02}T09:00+08:00" for day in range(1, 31)], 30, "a month of daily work"),
-]
+def protection(agent: Agent, skill: Skill) -> str:
+    """What `old_protection` says; or else a reason, if the body of another skill names this one."""
+    raise NotImplementedError("protection")
 
 
-def problems() -> Iterator[str]:
-    for times, expected, why in CASES:
-        counted = days_passed_over(datetime.fromisoformat(USED), [datetime.fromisoformat(t) for t in times])
-        if counted != expected:
-            yield f"You counted {counted}, not {expected}: {why}."
+old_protection = curator_state.protection
 
+
+def write_the_rule(stage: terminal.Stage) -> Iterator[str]:
+    """Write the rule"""
+    first_day = stage.now
+    curator_state.fill_library(stage.home, stage.workspace, first_day)
+    with patch.object(curator_state, "decide", decide), stage.start(curator_state.build) as agent:
+        for day, expected in [(29, "keep"), (30, "stale"), (89, "keep"), (90, "archive")]:
+            stage.now = first_day + timedelta(days=day)
+            report = stage.say(agent, "/curator run")
+            if f"{expected:7} book-venue" not in report:
+                yield f"On day {day} the action for book-venue should be {expected!r}."
+        for name in ("my-recipes", "restore-backup", "file-vat"):
+            if name in archived(agent) or usage(agent, name).stale:
+                yield f"{name} is protected, but the curator changed it."
+
+
+def mend_the_missing_reference(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a skill that another skill needs is archived"""
+    with patch.object(curator_state, "protection", protection), stage.start(curator_state.build) as agent:
+        for name in ("sign-build", "sign", "old-task", "release"):
+            seed(agent, name, name, f"sh {name}.sh")
+        with library(agent)["release"].file.open("a") as file:
+            file.write("Before a major release, follow the skill sign-build.\n")
+        stage.now += timedelta(days=100)
+        stage.say(agent, "/curator run")
+        if "sign-build" in archived(agent):
+            yield "The skill release names sign-build, which was archived."
+        if "old-task" not in archived(agent):
+            yield "old-task was kept, but only its own text names it."
+        if "sign" not in archived(agent):
+            yield "sign was kept, but `sign-build` is another name. Use `curator_state.names`."
+
+
+TASKS = [write_the_rule, mend_the_missing_reference]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

@@ -1,44 +1,88 @@
-"""Exercise 8: notice two skills that disagree, before they are merged.
-
-Write `disagreements`, then run this file. It says what is still wrong.
-"""
+"""Exercises for chapter 8. Write the two functions, then run this file. It says what is still wrong."""
 
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from lamarck.cli.stage import grade
+import llm
+import terminal
+from s01_agent_loop.agent_loop import Agent, Session
+from s03_skills.skills import Method, Skill, library
+from s05_skill_lifecycle.skill_lifecycle import seed
+from s08_curator_llm import curator_llm, stand_in
 
 
-def disagreements(one: list[str], other: list[str]) -> set[str]:
-    """The options to which two skills' commands give different values, such as {"deploy --port"}.
+def objection(merged: Method, group: list[Skill]) -> str:
+    """Why `merged` must not replace the skills in `group`, or "" if it may.
 
-    An option starts with `--`, and belongs to the command's first word. Its value follows an `=`, or is the
-    next word unless that is an option too. Two skills disagree on an option if both give it values and they
-    have none in common. `shlex.split` understands quotes.
+    Its steps must hold every command of the group, and no other. `skills.commands_of` gives a skill's
+    commands. A step whose command is "" has none.
     """
-    raise NotImplementedError("disagreements")
+    raise NotImplementedError("objection")
 
 
-CASES: list[tuple[list[str], list[str], set[str], str]] = [
-    (["deploy --port 80"], ["deploy --port 8080"], {"deploy --port"}, "the ports differ"),
-    (["deploy --port 80"], ["deploy --port=80"], set(), "these are two spellings of one value"),
-    (["deploy --port 80"], ["psql --port 5432"], set(), "they are different programs"),
-    (["deploy --port 80"], ["deploy --host a"], set(), "one only adds to the other"),
-    (["deploy --quiet --port 80"], ["deploy --quiet --host a"], set(), "--quiet has no value"),
-    (["mail --to 'A B'"], ["mail --to 'A C'"], {"mail --to"}, "a quoted value is one value"),
-    (["up --env test", "up --env live"], ["up --env test"], set(), "both know of test"),
-    (["up --env a --tag 1"], ["up --tag 2 --env b"], {"up --env", "up --tag"}, "order does not matter"),
+def was_rolled_back(agent: Agent, group: list[Skill]) -> bool:
+    """Whether the journal shows that a merge of these skills was undone.
+
+    Use `background_review.entries`. An undo has the summary "Undid entry N.", and the `after` of a merge
+    has the key "skills/NAME/SKILL.md" for each of its skills.
+    """
+    raise NotImplementedError("was_rolled_back")
+
+
+CHECK, UPLOAD = "sh check.sh --all", "sh upload.sh"
+# The commands that a model writes into the merged skill, whether to accept it, and why.
+MERGES = [
+    ([UPLOAD], False, "it loses the check"),
+    (["sh check.sh", UPLOAD], False, "it loses the option --all"),
+    ([CHECK, UPLOAD, "make clean"], False, "it adds a command that neither skill had"),
+    ([CHECK, "", UPLOAD], True, "it has both commands, and a step with none"),
 ]
 
 
-def problems() -> Iterator[str]:
-    for one, other, expected, why in CASES:
-        if (found := disagreements(one, other)) != expected:
-            yield f"For {one} and {other} you found {sorted(found)}, not {sorted(expected)}: {why}."
+def write_the_check(stage: terminal.Stage) -> Iterator[str]:
+    """Write the check"""
 
+    def merger(request: llm.Request) -> llm.Line:
+        steps = [{"text": "Do this.", "command": command} for command in commands]
+        merged = {"description": "Use for the site.", "steps": steps}
+        return merged if request.purpose == "skill_merge" else stand_in.reply(request)
+
+    stage.model = llm.stand_in(merger)
+    with patch.object(curator_llm, "objection", objection), stage.start(curator_llm.build) as agent:
+        seed(agent, "deploy-site", "deploy the site", UPLOAD)
+        seed(agent, "release-site", "release the site", CHECK, UPLOAD)
+        for commands, accept, why in MERGES:
+            stage.say(agent, "/curator merge")
+            if ("release-site" not in library(agent)) != accept:
+                yield f"A merge with {commands} was {'refused' if accept else 'accepted'}, but {why}."
+            stage.say(agent, "/curator rollback")
+
+
+def mend_the_repeated_merge(stage: terminal.Stage) -> Iterator[str]:
+    """Mend the break: a merge that you rolled back is made again"""
+    find_groups = curator_llm.find_groups
+
+    def new_groups(agent: Agent, session: Session) -> list[list[Skill]]:
+        return [group for group in find_groups(agent, session) if not was_rolled_back(agent, group)]
+
+    curator_llm.prepare(stage.home, stage.workspace)
+    with patch.object(curator_llm, "find_groups", new_groups), stage.start(curator_llm.build) as agent:
+        if "Merged release-site" not in stage.say(agent, "/curator merge"):
+            yield "The first merge was not made, although nothing had been rolled back."
+        stage.say(agent, "/curator rollback")
+        seed(agent, "total-orders", "total the orders", "wc -l orders.csv")
+        stage.say(agent, "/curator merge")
+        if "release-site" not in library(agent):
+            yield "The merge that you rolled back was made again."
+        if "total-orders" in library(agent):
+            yield "The rollback also stopped a merge of other skills."
+
+
+TASKS = [write_the_check, mend_the_repeated_merge]
 
 if __name__ == "__main__":
-    sys.exit(grade(problems()))
+    terminal.grade(TASKS, stand_in.reply)

@@ -1,13 +1,24 @@
-from math import log
+import re
 
-from lamarck.knowledge.words import key_words
+from s03_skills import skills
 
 
-def best_skill(request, descriptions):
-    held = {name: set(key_words(text)) for name, text in descriptions.items()}
+def objection(method, task):
+    unproven = {step.command for step in method.steps} - skills.proven(task) - {""}
+    return "a command has no evidence" if unproven else ""
 
-    def score(name):
-        shared = held[name].intersection(key_words(request))
-        return sum(log(len(held) / sum(word in words for words in held.values())) for word in shared)
 
-    return max((name for name in held if score(name) > 0), key=score, default=None)
+def offer(agent, said, session):
+    words = set(re.findall(r"\w+", said.lower()))
+    for name in skills.library(agent):
+        text = skills.read_skill(agent, name, "")
+        if set(name.split("-")) <= words and text not in [message.text for message in session.messages]:
+            session.inbox.append(text)
+
+
+WRONG = {
+    "objection": lambda method, task: "" if method.steps[0].command in skills.as_text(task) else "unknown",
+    "offer": lambda agent, said, session: session.inbox.extend(
+        s.body for s in skills.library(agent).values()
+    ),
+}

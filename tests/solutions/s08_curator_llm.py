@@ -1,17 +1,18 @@
-import shlex
-from itertools import pairwise
+from s02_background_review.background_review import entries
+from s03_skills.skills import commands_of
 
 
-def options(commands):
-    found = {}
-    for program, *words in map(shlex.split, commands):
-        for word, following in pairwise([*words, "--"]):
-            name, equals, value = word.partition("=")
-            if name.startswith("--") and (equals or not following.startswith("--")):
-                found.setdefault(f"{program} {name}", set()).add(value if equals else following)
-    return found
+def objection(merged, group):
+    before = {command for skill in group for command in commands_of(skill)}
+    return "" if {step.command for step in merged.steps} - {""} == before else "the commands differ"
 
 
-def disagreements(one, other):
-    mine, theirs = options(one), options(other)
-    return {name for name in mine.keys() & theirs.keys() if not mine[name] & theirs[name]}
+def was_rolled_back(agent, group):
+    paths = {f"skills/{skill.name}/SKILL.md" for skill in group}
+    return any(e.summary.startswith("Undid entry") and paths <= e.after.keys() for e in entries(agent))
+
+
+WRONG = {
+    "objection": lambda merged, group: "too short" if len(merged.steps) < len(group) else "",
+    "was_rolled_back": lambda agent, group: any("Undid" in entry.summary for entry in entries(agent)),
+}
