@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 INSTALL ?= $(PIP) install
 export NO_MKDOCS_2_WARNING := 1
 
-.PHONY: demo test lint docs check-docs site check-site serve check-wheel bench
+.PHONY: demo test test-course lint docs check-docs site check-site serve check-wheel bench
 
 demo: .venv/installed
 	@$(BIN)/lamarck demo
@@ -13,10 +13,13 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
 
+test-course: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal tests/course
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy lamarck llm.py scripts benchmarks $(wildcard s[0-9][0-9]_* labs/l[0-9]_*)
+	$(BIN)/mypy lamarck llm.py terminal.py labs/runner.py scripts benchmarks $(wildcard s[0-9][0-9]_* labs/l[0-9]_*)
 	$(BIN)/mypy --no-explicit-package-bases site/hook.py
 	$(BIN)/lint-imports
 

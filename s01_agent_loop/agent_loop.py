@@ -299,9 +299,8 @@ def keep_notes(agent: Agent) -> None:
 
 # --- 7. Put it together ---
 
-IDENTITY = (
-    "You are Lamarck, an assistant for a programmer. Be brief. Use a tool only when the task needs one."
-)
+IDENTITY = """You are Lamarck, an assistant for a programmer. Be brief.
+Use a tool only when the task needs one. Paths are relative to the workspace."""
 
 
 def build(home: Path, model: Model) -> Agent:

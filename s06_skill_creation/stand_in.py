@@ -52,7 +52,7 @@ def verdict(log: str) -> Json:
     kind = "ordinary"
     if CORRECTION.search(said):
         kind = "correction"
-    elif re.match(r"(?i)to [\w ]+, (first )?run `.*`.*`", said):
+    elif re.match(r"(?i)to [\w ]+, (first |always )?run `.*`.*`", said):
         kind = "procedure"
     elif failed and any(command.startswith("sleep ") for command in ran):
         kind = "passing_fault"

@@ -154,8 +154,9 @@ GUEST_IDENTITY = "You are Lamarck, an assistant in a chat. Be brief. You have no
 
 
 def guest_agent(owner: Agent) -> Agent:
-    """It shares the model with the owner's agent, and nothing else."""
+    """It shares the model with the owner's agent, with its retries and its ledger, and nothing else."""
     guest = Agent(owner.home / "guests", owner.model, sections={"identity": lambda session: GUEST_IDENTITY})
+    guest.around_model = owner.around_model
     guest.home.mkdir(exist_ok=True)
     keep_transcripts(guest)
     return guest

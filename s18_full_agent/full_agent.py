@@ -1,123 +1,160 @@
-"""Chapter 18: one message on Monday, one job on Tuesday, and everything that has to work in between."""
+"""Chapter 18: chapters 1 to 17 in one agent that the terminal, the gateway and the ticker all call."""
 
-import json
+import io
 import re
-import secrets
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+from rich.console import Console
+from rich.panel import Panel
+from rich.table import Table
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import httpx2
-
 import llm
-from lamarck.cli import top
-from lamarck.cli.output import say
-from lamarck.cli.stage import Stage
-from lamarck.cli.tour import with_usage
-from lamarck.core.agent import Agent
-from lamarck.core.errors import LamarckError
-from lamarck.core.messages import Model, Request, ToolResult, UserMessage
-from lamarck.learning.stand_in import stand_in_reviewer
-from lamarck.models.scripted import Line, call
-from lamarck.recipes.service import service
-from lamarck.service.cron_jobs import Jobs
-from lamarck.service.gateway import Gateway
-from lamarck.service.people import People
-from lamarck.service.supervisor import enabled_channels
-from lamarck.storage.home import Home
+import terminal
+from llm import Message, Model
+from s01_agent_loop import agent_loop
+from s01_agent_loop.agent_loop import Agent
+from s02_background_review import background_review
+from s03_skills import skills
+from s04_memory_system import memory_system
+from s05_skill_lifecycle import skill_lifecycle
+from s10_insights import insights
+from s12_comprehensive import comprehensive
+from s12_comprehensive.comprehensive import Parts, Rule
+from s13_cron_scheduler import cron_scheduler
+from s14_gateway import fake_telegram, gateway
+from s15_profiles import profiles
+from s16_agent_teams import agent_teams
+from s17_mcp_plugin import mcp_plugin
+from s18_full_agent import stand_in
 
-RULE = "Always give temperatures in Fahrenheit."
-MESSAGE, CHORE = f"Have a helper look up the weather in Oslo. {RULE}", "Send me the weather in Oslo."
-FORECAST, TOKEN = "mcp__weather__forecast", secrets.token_hex(16)
-SERVER = {"command": sys.executable, "args": [str(Path(__file__).resolve().with_name("weather_server.py"))]}
-CONFIG = 'user.timezone = "UTC"\nhttp = { enabled = true, port = 0 }\nmcp.trust_read_only = ["weather"]\n'
+# --- 1. Read the figures from what is stored ---
 
-
-def build(home: Home, model: Model) -> Agent:
-    return service(home, model)
+Figures = dict[str, dict[str, int]]
 
 
-def wait_for(stage: Stage, what: str, has_happened: Callable[[], object]) -> None:
-    deadline = time.monotonic() + (600 if stage.live else 60)
-    while not has_happened():
-        if time.monotonic() > deadline:
-            raise LamarckError(f"Gave up waiting for {what}.")
-        time.sleep(0.05)
+def figures(agent: Agent) -> Figures:
+    """Nothing is counted in memory, so the figures survive a restart and include other processes' work."""
+    today = insights.totals(agent, "purpose", days=1)
+    return {
+        "Learned": {
+            "notes": len(memory_system.all_notes(agent)),
+            "skills": len(skills.library(agent)),
+            "archived": len(skill_lifecycle.archived(agent)),
+            "journal entries": len(background_review.entries(agent)),
+        },
+        "Calls today": {row.name: row.calls for row in today},
+        "Tokens today": {row.name: row.tokens for row in today},
+        "Scheduler": cron_scheduler.figures(agent),
+        "Gateway": gateway.figures(agent),
+    }
 
 
-def two_scripts(stage: Stage) -> None:
-    with build(stage.home("bot"), stage.model) as bot:
-        stage.say(bot, RULE, tools=False)
-    stage.notices()
-    stage.note("a separate script calls the model directly, with a forecast")
-    prompt = UserMessage(f"{CHORE}\nOslo: 10 C, 50 F")
-    say(f"  script   {stage.model(Request('', (prompt,)), lambda text: None).text}")
+# --- 2. Draw the panel ---
 
 
-def one_service(stage: Stage, home: Home, client: httpx2.Client) -> None:
-    def received() -> list[str]:
-        found = client.get("messages", params={"user": "you", "chat_id": "phone"}).json()["data"]
-        return [message["content"] for message in found]
-
-    stage.part("Monday: a message from your phone")
-    say(f"  you      {MESSAGE}")
-    body = {"model": "lamarck", "user": "you", "messages": [{"role": "user", "content": MESSAGE}]}
-    client.post("chat/completions", json=body, headers={"X-Chat-Id": "phone"}).raise_for_status()
-    wait_for(stage, "the lesson", lambda: any("Learned" in text for text in received()))
-    for text in sorted(monday := received(), key=lambda text: text.startswith("✦")):
-        say(f"  lamarck  {text}")
-    stage.quote("lamarck top", top.panel(top.snapshot(home)))
-
-    stage.part("Tuesday, 07:00: nobody has typed anything")
-    jobs = Jobs(home)
-    jobs.add(jobs.draft("0 7 * * *", CHORE, stage.session(), target="http:you~phone", allow=[FORECAST]))
-    (home.root / "forecast.json").write_text('{"Oslo": 10}')
-    stage.now += timedelta(hours=21, minutes=30)
-    wait_for(stage, "the job's message", lambda: len(received()) > len(monday))
-    say(f"  lamarck  {received()[-1]}")
-    stage.quote("lamarck top", top.panel(top.snapshot(home)))
+def panel(agent: Agent) -> str:
+    grid = Table.grid(padding=(0, 2))
+    for title, counts in figures(agent).items():
+        grid.add_row(title, ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none")
+    Console(file=(drawn := io.StringIO()), width=80, color_system=None, markup=False).print(
+        Panel(grid, title=f"{agent.now():%a %d %b %H:%M}")
+    )
+    return drawn.getvalue()
 
 
-def experiment(stage: Stage) -> None:
-    stage.part("A chat bot, and a script that runs each morning")
-    two_scripts(stage)
-
-    (stage.root / ".env").write_text(f"LAMARCK_HTTP_TOKEN={TOKEN}\n")
-    stage.home().config_file.write_text(CONFIG)
-    home = stage.home()
-    (home.root / "mcp.json").write_text(json.dumps({"mcpServers": {"weather": SERVER}}))
-    (home.root / "forecast.json").write_text('{"Oslo": 5}')
-    People(home, {}).admit("http:you", "owner")
-    with (
-        build(home, stage.model) as agent,
-        Gateway(agent, home, enabled_channels(home), stage.workspace) as gateway,
-    ):
-        wait_for(stage, "the HTTP channel", lambda: top.snapshot(home).channels.get("http") == "connected")
-        address, token = gateway.channels["http"].address, {"Authorization": f"Bearer {TOKEN}"}
-        with httpx2.Client(base_url=address, headers=token, timeout=600, trust_env=False) as client:
-            one_service(stage, home, client)
+def add_panel(agent: Agent) -> None:
+    agent.commands["panel"] = lambda argument, session: panel(agent)
 
 
-def words(request: Request) -> Line:
-    """It uses Fahrenheit only if that was asked for somewhere in this request."""
-    if request.purpose == "review":
-        return stand_in_reviewer(request) | {"lesson": RULE}
-    in_view = "\n".join([request.system, *(message.text for message in request.messages)])
-    offered, last = {tool.name for tool in request.tools}, request.messages[-1]
-    if found := re.search(r"Oslo: (-?\d+) C, (-?\d+) F", last.text):
-        answer = f"Oslo will reach {f'{found[2]} °F' if 'Fahrenheit' in in_view else f'{found[1]} °C'}."
-        return call("submit", result=found[0]) if "submit" in offered else answer
-    if isinstance(last, ToolResult) or "Oslo" not in in_view:
-        return "I have no forecast." if "Oslo" in in_view else "Understood."
-    if FORECAST in offered:
-        return call(FORECAST, city="Oslo")
-    return call("delegate_task", tasks=[{"goal": "Get the forecast for Oslo.", "tools": [FORECAST]}])
+# --- 3. Five more parts on chapter 12's agent ---
+
+
+def parts(recipe: terminal.Build, channels: Mapping[str, str] | None) -> Parts:
+    """`recipe` builds the agent of another profile. `channels` are the gateway's settings."""
+    return comprehensive.PARTS | {
+        "scheduler": partial(cron_scheduler.install, deliver=gateway.deliver),
+        "gateway": partial(gateway.install, settings=channels),
+        "profiles": partial(profiles.install, build=recipe),
+        "subagents": agent_teams.install,
+        "mcp": mcp_plugin.install,
+        "panel": add_panel,
+    }
+
+
+RULES = [
+    *comprehensive.RULES,
+    Rule("profiles", "recovery", "it chooses the model, and removes tools before a request is counted"),
+]
+
+
+def build(home: Path, model: Model, channels: Mapping[str, str] | None = None) -> Agent:
+    """Only one agent may read your bot's messages, so no channel opens unless `channels` is given."""
+    return comprehensive.assemble(home, model, parts(build, channels), RULES)
+
+
+def build_with_your_channels(home: Path, model: Model) -> Agent:
+    return build(home, model, llm.settings())
+
+
+# --- The experiment ---
+
+RULE = "Always give me temperatures in Fahrenheit."
+WEATHER = "tell me the temperature in weather.txt."
+SUGGESTIONS = [RULE, f"Every minute, {WEATHER}", "/panel"]
+
+
+def prepare(home: Path, workspace: Path) -> None:
+    (workspace / "weather.txt").write_text("10 °C (50 °F), light rain\n")
+    agent_teams.prepare(home, workspace)
+    mcp_plugin.prepare(home, workspace)
+
+
+def experiment(stage: terminal.Stage) -> None:
+    def phone(text: str) -> str:
+        stage.out(f"  phone    {text}")
+        stage.held = notices = list[str]()  # the review's thread may finish before the answer is printed
+        answer = telegram.ask(gateway.YOU, text)
+        stage.out("  lamarck  " + answer.replace("\n", "\n" + " " * 11))
+        if not re.search(r"/approve \d+$", answer):
+            agent.wait()
+        stage.held = None
+        for notice in notices:
+            stage.notice(notice)
+        return answer
+
+    prepare(stage.home, stage.workspace)
+    stage.part("A chat bot that learns, and a separate script for the morning")
+    with stage.start(comprehensive.build, stage.root / "bot") as agent:
+        stage.say(agent, RULE)
+    with stage.start(agent_loop.build, stage.root / "script") as agent:
+        session = agent.new_session(stage.workspace, purpose="job")
+        stage.note(f"the script's message: {agent.run(Message('harness', WEATHER.capitalize()), session)}")
+
+    with fake_telegram.running() as telegram:
+        channels = gateway.demo_settings(telegram, stage.workspace)
+        with stage.start(partial(build, channels=channels)) as agent:
+            stage.part("One agent: taught on Telegram, and asked there for a job")
+            phone(RULE)
+            if asked := re.search(r"/approve \d+$", phone(f"Every morning at 7, {WEATHER}")):
+                phone(asked[0] if asked.string.startswith("schedule_job") else "No.")
+            stage.note("the next morning")
+            stage.now += timedelta(days=1)
+            stage.out(f"  lamarck  {telegram.read(gateway.YOU, 600 * figures(agent)['Scheduler']['jobs'])}")
+
+            stage.part("The same agent in the terminal, with subagents and an MCP server")
+            stage.say(agent, agent_teams.QUESTION)
+            stage.say(agent, mcp_plugin.WHERE, stage.session(agent, allow=["mcp__shop__order_status"]))
+
+    stage.part("The panel, after a restart")
+    with stage.start(build) as agent:
+        stage.say(agent, "/panel")
 
 
 if __name__ == "__main__":
-    llm.run_chapter(partial(with_usage, words), build, experiment)
+    terminal.main(build_with_your_channels, experiment, stand_in.reply, SUGGESTIONS, prepare)

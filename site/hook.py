@@ -57,7 +57,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def additions(chapter: Chapter) -> str:
-    """What the chapter adds to the agent, from the tags on the modules."""
+    """The package's version of the chapter's mechanism, from the tags on the modules."""
     up = "../" * len(chapter.folder.relative_to(ROOT).parts)
     lengths = {module: module.read_text("utf-8").count("\n") for module in chapter.modules}
     rows = [
@@ -65,7 +65,7 @@ def additions(chapter: Chapter) -> str:
         f"| {lines} | {purpose(module)[:1].upper()}{purpose(module)[1:]} |"
         for module, lines in lengths.items()
     ]
-    summary = f"What this adds to the agent: {len(rows)} modules, {sum(lengths.values()):,} lines"
+    summary = f"In the package: {len(rows)} modules, {sum(lengths.values()):,} lines"
     table = "\n".join(["| Module | Lines | Its job |", "|---|--:|---|", *rows])
     return f'<details class="additions" markdown>\n<summary>{summary}</summary>\n\n{table}\n\n</details>\n\n'
 

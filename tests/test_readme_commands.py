@@ -1,6 +1,6 @@
 """The commands that the READMEs and the manual tell a reader to type.
 
-All must parse, and a README's are also run, in order. test_course.py runs the scripts and the exercises.
+All must parse, and a README's are also run, in order. tests/course/ and test_labs.py run the scripts.
 """
 
 import re

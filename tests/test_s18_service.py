@@ -1,37 +1,18 @@
 """The whole service, and the panel that watches it. The model's words are scripted."""
 
 import json
-import runpy
 from functools import partial
 
 from lamarck.cli import top
-from lamarck.cli.stage import Stage
 from lamarck.cli.tour import with_usage
 from lamarck.core.session import Session
 from lamarck.insights.ledger import Ledger
 from lamarck.models.scripted import ScriptedModel
 from lamarck.recipes.service import service
 from lamarck.service.cron_jobs import Jobs
-from lamarck.service.outbox import Outbox
 from lamarck.service.presence import Presence
 from lamarck.storage.home import Home
-from tests.harness import ROOT, echo, lamarck, with_reviewer
-
-
-def test_a_lesson_from_a_chat_reaches_a_job_which_delivers_to_that_chat():
-    chapter = runpy.run_path(str(ROOT / "s18_full_agent" / "full_agent.py"))
-    model = ScriptedModel(partial(with_usage, chapter["words"]))
-    with Stage(model) as stage:
-        chapter["experiment"](stage)
-        home = stage.home()
-        assert Outbox(home).select("WHERE chat = 'http:you~phone' ORDER BY seq")[-1].text.endswith("50 °F.")
-        job = model.requests[-1]
-        assert chapter["RULE"] in job.system
-        assert not any("Fahrenheit" in message.text for message in job.messages)
-        purposes = [call.purpose for call in Ledger(home).select("ORDER BY id")]
-        assert purposes == ["chat", "delegate", "delegate", "chat", "review", "chat", "chat"]
-        tools = [row[0] for row in home.db.run("SELECT tool FROM tool_calls")]
-        assert tools == [chapter["FORECAST"], "submit", "delegate_task", chapter["FORECAST"]]
+from tests.harness import echo, lamarck, with_reviewer
 
 
 def test_the_panel_shows_what_another_process_did_as_the_ledger_has_it(home):

@@ -1,9 +1,22 @@
-from dataclasses import replace
-
-from lamarck.core.messages import UserMessage
-from lamarck.core.session import Session
+from llm import Message
+from s14_gateway import gateway
 
 
-def summarise_arrival(agent, file):
-    message = UserMessage(f"Summarise this.\n{file.read_text('utf-8')}", "harness")
-    return replace(agent, tools={}).run(message, Session(workspace=file.parent)).text
+def hand_over(agent, file, workspace, role="harness"):
+    return agent.run(Message(role, file.read_text()), agent.new_session(workspace, purpose="folder"))
+
+
+def also_tell(agent, chat):
+    before = agent.tell
+
+    def tell(notice):
+        before(notice)
+        gateway.deliver(agent, f"{chat}#", notice)
+
+    agent.tell = tell
+
+
+WRONG = {
+    "hand_over": lambda agent, file, workspace: hand_over(agent, file, workspace, "human"),
+    "also_tell": lambda agent, chat: None,
+}
