@@ -256,6 +256,7 @@ def keep_transcripts(agent: Agent) -> None:
 
     def resume(message: Message, session: Session, proceed: Callable[[Message], str]) -> str:
         if not session.messages and (file := folder / f"{session.id}.jsonl").exists():
+            os.truncate(file, file.read_bytes().rfind(b"\n") + 1)  # a crash can leave half a line
             session.messages = [STORED.validate_json(line) for line in file.read_bytes().splitlines()]
         return proceed(message)
 
@@ -300,7 +301,8 @@ def keep_notes(agent: Agent) -> None:
 # --- 7. Put it together ---
 
 IDENTITY = """You are Lamarck, an assistant for a programmer. Be brief.
-Use a tool only when the task needs one. Paths are relative to the workspace."""
+Answer in plain text whenever you can, also when asked to show code.
+Call a tool only to read, change or run something in the workspace. Paths are relative to it."""
 
 
 def build(home: Path, model: Model) -> Agent:

@@ -82,7 +82,8 @@ def objection(lesson: Lesson, said: str, notes: list[str]) -> str:
         return f"there is no note {lesson.replaces}"
     source = plain(f"{said} {notes[lesson.replaces - 1] if lesson.replaces else ''}")
     for detail in EXACT.findall(lesson.note):
-        if not re.search(rf"(?<!\d){re.escape(plain(detail.strip('`')))}(?!\d)", source):
+        whole = rf"(?<![\w./@-]){re.escape(plain(detail.strip('`')))}(?![\w/@-]|\.\w)"  # 443 is not in 8443
+        if not re.search(whole, source, re.ASCII):
             return f"you did not say {detail.rstrip('.')}"
     return ""
 

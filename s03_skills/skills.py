@@ -121,13 +121,14 @@ def last_turn(task: list[Event]) -> list[Event]:
 
 
 def as_text(task: list[Event]) -> str:
-    return "\n".join(f"{event.kind}: {event.text[:500]}" for event in task[-30:])
+    return "\n".join(f"{event.kind}: {event.text[:2000]}" for event in task[-30:])
 
 
 # --- 4. Ask the model to write the skill, and check it ---
 
 WRITE_PROMPT = """Read the log of a task. Write a skill: the steps to follow next time. Reply in JSON.
 Leave out commands that failed or were not needed. Copy each command exactly. A step with no command has "".
+The name is two or three lowercase words with hyphens.
 
 User: Put the docs online.
 Failed: mkdocs gh-deploy

@@ -14,14 +14,14 @@ from s05_skill_lifecycle import skill_lifecycle, stand_in
 from s05_skill_lifecycle.skill_lifecycle import archive_folder, archived, seed
 
 
-def judge(agent: Agent, session: Session, task: list[Event]) -> None:
+def count_failures(agent: Agent, session: Session, task: list[Event]) -> None:
     """After a turn, count the outcome of each skill that was read, and archive one that keeps failing.
 
     Look at the last of the skill's own commands in `skills.last_turn(task)`. Exit code 127 adds a failure,
-    0 resets the count, and any other code changes nothing. Two failures archive the skill, unless it has
+    and any other code resets the count. Two failures archive the skill, unless it has
     `skill_lifecycle.protection`. Change its record with `skill_lifecycle.changing`.
     """
-    raise NotImplementedError("judge")
+    raise NotImplementedError("count_failures")
 
 
 def archive(agent: Agent, name: str) -> None:
@@ -42,9 +42,12 @@ HISTORIES = [
 ]
 
 
-def write_the_judge(stage: terminal.Stage) -> Iterator[str]:
-    """Write the judge"""
-    with patch.object(skill_lifecycle, "judge", judge), stage.start(skill_lifecycle.build) as agent:
+def write_the_count(stage: terminal.Stage) -> Iterator[str]:
+    """Write the count of failures"""
+    with (
+        patch.object(skill_lifecycle, "count_failures", count_failures),
+        stage.start(skill_lifecycle.build) as agent,
+    ):
         for name, codes, goes, why in HISTORIES:
             seed(agent, name, name, "sh step.sh")
             stage.say(agent, "/skills pin pinned")
@@ -74,7 +77,7 @@ def mend_the_second_archive(stage: terminal.Stage) -> Iterator[str]:
             yield "A restore did not bring back the newest version."
 
 
-TASKS = [write_the_judge, mend_the_second_archive]
+TASKS = [write_the_count, mend_the_second_archive]
 
 if __name__ == "__main__":
     terminal.grade(TASKS, stand_in.reply)

@@ -109,16 +109,16 @@ NOT_FOUND = 127  # the shell's exit code for a command that does not exist
 MAX_FAILURES = 2
 
 
-def judge(agent: Agent, session: Session, task: list[Event]) -> None:
+def count_failures(agent: Agent, session: Session, task: list[Event]) -> None:
     """Count at most one outcome in a turn for each skill that was read: how its last command ended."""
     commands = [event for event in skills.last_turn(task) if event.kind in ("Ran", "Failed")]
     with WRITING:
         for name, skill in library(agent).items():
             own = [event for event in commands if event.text in skills.commands_of(skill)]
-            if name not in texts(task, "Read skill") or not own or own[-1].exit_code not in (0, NOT_FOUND):
+            if name not in texts(task, "Read skill") or not own:
                 continue
             with changing(agent, name) as counts:
-                counts.failures = counts.failures + 1 if own[-1].exit_code else 0
+                counts.failures = counts.failures + 1 if own[-1].exit_code == NOT_FOUND else 0
             if counts.failures >= MAX_FAILURES and not protection(agent, skill):
                 archive(agent, name)
                 why = f"its command was not found {counts.failures} times in a row"
@@ -178,7 +178,7 @@ def install(agent: Agent) -> None:
         return result
 
     agent.around_tool.append(count_use)
-    agent.around_run.append(skills.AfterTurn(agent, judge))
+    agent.around_run.append(skills.AfterTurn(agent, count_failures))
     agent.sections["skills"] = lambda session: index(agent)
     agent.commands["skills"] = lambda argument, session: command(agent, argument)
 

@@ -49,7 +49,7 @@ def write_the_decision(stage: terminal.Stage) -> Iterator[str]:
     with patch.object(skill_creation, "learn", learn), stage.start(skill_creation.build) as agent:
         converse(stage, agent, FETCH)
         if "fetch-prices" in library(agent):
-            yield "The model called it a passing fault, but it became a skill."
+            yield "The model called it a temporary fault, but it became a skill."
         converse(stage, agent, PROCEDURE)
         if "count-lines" not in library(agent):
             yield "A dictated procedure did not become a skill."

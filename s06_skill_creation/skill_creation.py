@@ -24,17 +24,18 @@ JUDGE_PROMPT = """Read the log of a conversation. Judge only its last turn. Repl
 "kind" is one of:
 ordinary: everyday work, such as running tests or fixing code, or a skill that worked. Most turns are this.
 one_off: a job that will not come again.
-passing_fault: a command failed, and waiting or trying again was enough.
-fix: a command failed because of how it was called, and a changed command or an extra step worked.
+temporary: a command failed, and waiting or trying again was enough.
+fix: a command failed because of how it was called, and a changed command or an extra step worked. \
+Mending a bug in the code is ordinary.
 procedure: several commands for a task that will come again.
-correction: the user says that the task should be done differently in future.
+correction: the user changes the commands of a task for next time. A general preference is ordinary.
 "skill": the number of the saved skill for the same task, or 0.
 "quote": for a correction, the user's words, copied exactly. Otherwise ""."""
 
 
 class Verdict(Form):
     gist: str
-    kind: Literal["ordinary", "one_off", "passing_fault", "fix", "procedure", "correction"]
+    kind: Literal["ordinary", "one_off", "temporary", "fix", "procedure", "correction"]
     skill: int
     quote: str
 
@@ -59,7 +60,8 @@ def missing_evidence(verdict: Verdict, turn: list[Event], saved: int) -> str:
     if verdict.kind == "procedure":
         return "" if len(proven(turn)) >= 2 else "a procedure needs two commands"
     for number, event in enumerate(turn):
-        if event.kind == "Failed" and set(texts(turn[number:], "Ran")) - {event.text}:
+        successes = texts(turn[number:], "Ran")
+        if event.kind == "Failed" and successes and successes[0] != event.text:
             return ""
     return "no different command succeeded after a failure"
 
@@ -135,7 +137,7 @@ def learn(agent: Agent, session: Session, task: list[Event]) -> None:
     saved, turn = list(library(agent).values()), last_turn(task)
     numbered = "".join(f"Skill {n}. {s.name}: {s.description[:200]}\n" for n, s in enumerate(saved, 1))
     verdict = fill(agent, session, Verdict, JUDGE_PROMPT, numbered + as_text(task), "skill_judge")
-    if verdict.kind in ("ordinary", "one_off", "passing_fault"):
+    if verdict.kind in ("ordinary", "one_off", "temporary"):
         return
     if verdict.kind != "correction" and any(proven(turn) <= set(skills.commands_of(s)) for s in saved):
         return  # one skill already holds every command of this turn
@@ -143,7 +145,7 @@ def learn(agent: Agent, session: Session, task: list[Event]) -> None:
         skills.refuse(agent, f"for {verdict.gist!r}", reason)
     elif verdict.skill:
         patch(agent, session, saved[verdict.skill - 1], verdict, task)
-    else:
+    elif proven(turn):  # with no command in this turn, there is no method to write down
         draft = fill(agent, session, skills.Draft, skills.WRITE_PROMPT, as_text(task), "skill_write")
         skills.create(agent, draft, task)
 

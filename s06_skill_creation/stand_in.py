@@ -55,7 +55,7 @@ def verdict(log: str) -> Json:
     elif re.match(r"(?i)to [\w ]+, (first |always )?run `.*`.*`", said):
         kind = "procedure"
     elif failed and any(command.startswith("sleep ") for command in ran):
-        kind = "passing_fault"
+        kind = "temporary"
     elif failed and any(failed[0] in command and command != failed[0] for command in ran):
         kind = "fix"
     elif any(command.startswith("mv ") for command in ran):

@@ -126,7 +126,9 @@ def own_words(agent: Agent, session: Session, said: list[str], room: int) -> lis
         chosen: set[int] = set()
         for piece in pieces([f"{n}. {sentence}" for n, sentence in enumerate(said, 1)], room // 2):
             chosen.update(fill(agent, session, Choice, CHOOSE_PROMPT, piece, "instructions").numbers)
-        said = [sentence for n, sentence in enumerate(said, 1) if n in chosen]
+        kept = [sentence for n, sentence in enumerate(said, 1) if n in chosen]
+        agent.tell(f"{len(kept)} of your {len(said)} sentences are kept word for word, as instructions.")
+        said = kept
     while len("\n- ".join(said)) > limit:
         longest = max(said, key=len)
         said.remove(longest)

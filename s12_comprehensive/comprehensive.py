@@ -54,10 +54,11 @@ class Rule(NamedTuple):
 
 RULES = [
     Rule("recovery", "compaction", "a retry must send the shorter conversation"),
+    Rule("recovery", "ledger", "the ledger must count every attempt"),
     Rule("compaction", "ledger", "the ledger must count what is really sent"),
     Rule("skills", "lifecycle", "it replaces the index of skills"),
     Rule("skills", "creation", "it replaces the step that learns a skill"),
-    Rule("lifecycle", "creation", "a skill that has just been patched must not be counted as failing"),
+    Rule("lifecycle", "creation", "after an answer the inner one acts first: patch, then count failures"),
     Rule("curator", "merging", "it extends /curator"),
 ]
 

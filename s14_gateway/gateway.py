@@ -38,7 +38,8 @@ CREATE TABLE IF NOT EXISTS inbox (
 );
 CREATE TABLE IF NOT EXISTS outbox (
     id INTEGER PRIMARY KEY, chat TEXT, text TEXT,
-    state TEXT DEFAULT 'new'   -- then sent or refused
+    state TEXT DEFAULT 'new',  -- then sent or refused
+    from_job INTEGER DEFAULT 0
 );"""
 POST = "INSERT INTO outbox (chat, text) VALUES (?, ?)"
 
@@ -58,7 +59,12 @@ def close(agent: Agent, message: sqlite3.Row, answer: str) -> None:
 def deliver(agent: Agent, origin: str, text: str) -> None:
     """For chapter 13's jobs. A chat's conversation has an id like `telegram:7#0`; the terminal's has no #."""
     if "#" in origin:
-        query(agent, POST, origin.rpartition("#")[0], text)
+        query(
+            agent,
+            "INSERT INTO outbox (chat, text, from_job) VALUES (?, ?, 1)",
+            origin.rpartition("#")[0],
+            text,
+        )
     else:
         agent.tell(text)
 
@@ -232,6 +238,8 @@ class Gateway:
         waiting = "SELECT * FROM outbox WHERE state = 'new' AND chat LIKE ? ORDER BY id"
         for message in query(self.agent, waiting, f"{name}:%"):
             try:
+                if message["from_job"] and message["chat"] not in self.owners:
+                    raise Refused("it is a job's report, and that chat is no longer an owner's")
                 self.channels[name].send(message["chat"], message["text"])
                 state = "sent"
             except Refused as reason:  # after any other error the row stays new, and is tried again

@@ -92,12 +92,23 @@ def resolve(home: Path, name: str, env: Mapping[str, str], children: tuple[str, 
     return overlay(resolve(home, str(parent), env, (*children, name)), own)
 
 
+def name_of(home: Path) -> str:
+    return next(name for name, folder in homes(home).items() if folder == home)
+
+
+def table(home: Path, title: str) -> dict[str, Any]:
+    """One table of this home's settings, with what it inherits. Later chapters read theirs with this."""
+    found = resolve(home, name_of(home), {}).items()
+    return {key.partition(".")[2]: setting.value for key, setting in found if key.startswith(f"{title}.")}
+
+
 def model_for(settings: Settings, env: Mapping[str, str], default: Model) -> Model:
     chosen = {VARIABLES[key]: setting for key, setting in settings.items() if key in VARIABLES}
     if all(setting.source in ("main", ".env") for setting in chosen.values()):
         return default
-    # A vendor's key, such as OPENAI_API_KEY, may stay: `llm.load` sends it only to that provider.
     others = {name: value for name, value in env.items() if name not in VARIABLES.values()}
+    if "LLM_BASE_URL" in chosen:  # a vendor's key, such as OPENAI_API_KEY, is only for the vendor's address
+        others = {}
     return llm.load(others | {name: str(setting.value) for name, setting in chosen.items()})
 
 
@@ -151,7 +162,7 @@ def describe(home: Path, env: Mapping[str, str]) -> str:
 
 def install(agent: Agent, build: terminal.Build = background_review.build) -> None:
     """`build` makes the agent of each profile that `/profile` opens."""
-    name = next(name for name, home in homes(agent.home).items() if home == agent.home)
+    name = name_of(agent.home)
     env, given = {} if name == "main" else llm.settings(), agent.model
     settings = resolve(agent.home, name, env)
     agent.model = model_for(settings, env, given)

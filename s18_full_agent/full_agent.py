@@ -24,6 +24,7 @@ from s03_skills import skills
 from s04_memory_system import memory_system
 from s05_skill_lifecycle import skill_lifecycle
 from s10_insights import insights
+from s11_error_recovery import error_recovery
 from s12_comprehensive import comprehensive
 from s12_comprehensive.comprehensive import Parts, Rule
 from s13_cron_scheduler import cron_scheduler
@@ -72,12 +73,19 @@ def add_panel(agent: Agent) -> None:
     agent.commands["panel"] = lambda argument, session: panel(agent)
 
 
-# --- 3. Five more parts on chapter 12's agent ---
+# --- 3. Six more parts on chapter 12's agent ---
+
+
+def add_recovery(agent: Agent) -> None:
+    """Only the main profile has the fallback. Another may use a local model so that nothing is sent out."""
+    is_main = profiles.name_of(agent.home) == "main"
+    error_recovery.install(agent, None if is_main else error_recovery.Recovery(fallbacks=[]))
 
 
 def parts(recipe: terminal.Build, channels: Mapping[str, str] | None) -> Parts:
     """`recipe` builds the agent of another profile. `channels` are the gateway's settings."""
     return comprehensive.PARTS | {
+        "recovery": add_recovery,
         "scheduler": partial(cron_scheduler.install, deliver=gateway.deliver),
         "gateway": partial(gateway.install, settings=channels),
         "profiles": partial(profiles.install, build=recipe),

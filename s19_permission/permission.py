@@ -9,7 +9,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import tomllib
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache
@@ -22,6 +21,7 @@ import terminal
 from llm import Json, Model
 from s01_agent_loop import agent_loop
 from s01_agent_loop.agent_loop import Agent, Refused, Session, Tool, read_text, run_program
+from s15_profiles import profiles
 from s19_permission import stand_in
 
 # --- 1. Four tiers, and the user's rules ---
@@ -45,7 +45,7 @@ Rules = list[tuple[Tier, list[str]]]  # a tier, and the words of a command
 def read_rules(home: Path) -> Rules:
     rules = []
     try:
-        for name, texts in tomllib.loads(read_text(home / "config.toml")).get("permissions", {}).items():
+        for name, texts in profiles.table(home, "permissions").items():
             for text in texts:
                 if not (rule := re.fullmatch(r"bash\((\w[^*]*)\)", text)):
                     raise ValueError(text)
@@ -180,6 +180,9 @@ def install(agent: Agent) -> None:
         verdict = judge(command, workspace, agent.home, rules)
         if verdict.tier == Tier.SANDBOX and (Path.home().is_relative_to(workspace) or not has_sandbox()):
             return Verdict(Tier.ASK, f"{verdict.reason}, and there is no sandbox here")
+        others = [home.resolve() for home in profiles.homes(agent.home).values() if home != agent.home]
+        if verdict.tier < Tier.ASK and any(home.is_relative_to(workspace) for home in others):
+            return Verdict(Tier.ASK, "another profile's home is inside the workspace")
         return verdict
 
     def gate(tool: Tool, arguments: Json, session: Session) -> None:
@@ -219,7 +222,7 @@ def install(agent: Agent) -> None:
         lines = [f"{row['tier']:8}{'ran' if row['ran'] else 'refused':8}{row['command']}" for row in rows]
         return "\n".join(lines) or "No command has been run. /permissions COMMAND judges one."
 
-    if plain_bash:  # a profile may have removed it
+    if plain_bash:
         agent.tools["bash"] = replace(plain_bash, run=bash)
     agent.gate = gate
     agent.commands["permissions"] = permissions

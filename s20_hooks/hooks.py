@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,6 +21,7 @@ import terminal
 from llm import Call, Json, Message, Model, ModelError, Request
 from s01_agent_loop.agent_loop import Agent, Session, Tool, read_text
 from s09_context_management import context_management
+from s15_profiles import profiles
 from s20_hooks import stand_in
 
 # --- 1. Read the hooks from the home ---
@@ -46,7 +46,7 @@ class Hook(BaseModel, extra="forbid"):
 
 def read_hooks(home: Path) -> dict[Point, list[Hook]]:
     try:
-        tables = tomllib.loads(read_text(home / "config.toml")).get("hooks", {})
+        tables = profiles.table(home, "hooks")
         return TypeAdapter(dict[Point, list[Hook]]).validate_python(tables)
     except ValueError as error:
         raise ValueError(f"The hooks in {home / 'config.toml'} cannot be used: {error}") from None

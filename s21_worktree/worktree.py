@@ -129,6 +129,8 @@ def worktree_command(argument: str, session: Session) -> str:
             rows = [f"{name}: {git(tree, *log) or 'nothing to merge'}" for name, tree in trees.items()]
             return "\n".join(rows) or "There are no worktrees."
         case [action, name] if action in actions and name in trees:
+            if git(trees[name], "branch", "--show-current") != BRANCH + name:
+                return f"{trees[name]} has left its branch. There, run: git switch {BRANCH}{name}"
             if git(trees[name], "status", "--porcelain"):
                 return f"{trees[name]} has uncommitted changes. Commit them there first."
             return actions[action](workspace, trees[name])

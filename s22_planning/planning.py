@@ -143,9 +143,10 @@ def do_step(agent: Agent, session: Session, number: int, step: Step) -> str:
 def carry_out(agent: Agent, session: Session, steps: list[Step]) -> str:
     """Stop at the first failure. The summary comes from what happened, not from the model."""
     items, verdict = [Item(" ".join(step.text.split())) for step in steps], "The plan is done."
+    unfinished = [item for item in load(agent, session) if item.state == "todo"]  # from before this plan
     try:
         for number, (step, item) in enumerate(zip(steps, items, strict=True), 1):
-            save(agent, session, items)
+            save(agent, session, items + unfinished)
             item.state = "failed"  # it stays so if the step raises an error
             if problem := do_step(agent, session, number, step):
                 verdict = f"The plan stopped at step {number}: {problem}"
@@ -153,7 +154,7 @@ def carry_out(agent: Agent, session: Session, steps: list[Step]) -> str:
             item.state = "done"
     finally:
         items = [replace(item, state="skipped") if item.state == "todo" else item for item in items]
-        save(agent, session, items)
+        save(agent, session, items + unfinished)
     return f"{verdict}\n{checklist(items)}"
 
 

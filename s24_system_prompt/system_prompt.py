@@ -180,7 +180,7 @@ def two_mornings(stage: terminal.Stage, recipe: terminal.Build, home: Path) -> s
         stage.now += timedelta(days=1)
         shared = os.path.commonprefix([today.system, stage.session(agent).system])
         stage.note(f"sections: {', '.join(agent.sections)}")
-        stage.note(f"tomorrow's prompt starts with {len(shared) / len(today.system):.0%} of today's")
+        stage.note(f"tomorrow, the first {len(shared) / len(today.system):.0%} of the prompt is unchanged")
     return answer
 
 

@@ -105,6 +105,15 @@ def test_only_the_unanswered_call_of_several_is_reported_as_interrupted():
     assert agent_loop.open_calls(messages) == [second]
 
 
+def test_a_transcript_that_ends_in_half_a_line_can_be_continued(stage):
+    for _ in range(3):
+        with stage.start(agent_loop.build) as agent:
+            stage.say(agent, "Hello", session := stage.session(agent, id="same"))
+        with (stage.home / "transcripts" / "same.jsonl").open("a") as file:
+            file.write('{"role":"hum')
+    assert len(session.messages) == 6
+
+
 def test_an_edit_keeps_the_files_line_endings(stage):
     (stage.workspace / "a.txt").write_bytes(b"one\r\ntwo\r\n")
     with stage.start(agent_loop.build) as agent:

@@ -12,7 +12,7 @@ from tests.course.test_s03_skills import bash, put, runs
 from tests.harness import calls_then
 from tests.proof_rig import Rig, reviewed
 
-OFF = {"judge": lambda agent, session, task: None}
+OFF = {"count_failures": lambda agent, session, task: None}
 SUGGESTED = ["command not found", "publish-site (archived", "publish-site (active, the agent's, uses: 1)"]
 
 

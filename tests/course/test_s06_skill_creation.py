@@ -30,7 +30,7 @@ CORRECTED = {TASK: ["read", FIXED], CHANGE: []}
 # The outcome is whether that text is in the library, after the person has approved whatever was proposed.
 CASES = [
     Case("A fix is kept", (None, {TASK: [PLAIN, FIXED]}, FIXED), True),
-    Case("A passing fault is not", (None, {FETCH: ["sh fetch.sh", RETRY]}, "fetch.sh"), False),
+    Case("A temporary fault is not", (None, {FETCH: ["sh fetch.sh", RETRY]}, "fetch.sh"), False),
     Case("Nor is a one-off job", (None, {MOVE: ["mkdir -p old", "mv draft.txt old/"]}, "draft.txt"), False),
     Case("A correction patches the skill", ("learned", CORRECTED, "check.sh"), True),
     Break("A key in a command is saved", (None, {TASK: [PLAIN, WITH_KEY]}, "ghp_a1B2"), True, False),

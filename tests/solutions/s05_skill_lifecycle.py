@@ -6,17 +6,15 @@ from s05_skill_lifecycle.skill_lifecycle import archive as archive_once
 from s05_skill_lifecycle.skill_lifecycle import archive_folder, changing, protection
 
 
-def judge(agent, session, task, is_failure=lambda code: code == 127):
+def count_failures(agent, session, task, is_failure=lambda code: code == 127):
     for name in set(skills.texts(task, "Read skill")) & skills.library(agent).keys():
         skill = skills.library(agent)[name]
         codes = [
             event.exit_code for event in skills.last_turn(task) if event.text in skills.commands_of(skill)
         ]
         with changing(agent, name) as counts:
-            if codes and codes[-1] == 0:
-                counts.failures = 0
-            elif codes and is_failure(codes[-1]):
-                counts.failures += 1
+            if codes:
+                counts.failures = counts.failures + 1 if is_failure(codes[-1]) else 0
         if counts.failures >= 2 and not protection(agent, skill):
             archive_once(agent, name)
 
@@ -33,4 +31,7 @@ def overwrite(agent, name):
     archive_once(agent, name)
 
 
-WRONG = {"judge": lambda agent, session, task: judge(agent, session, task, bool), "archive": overwrite}
+WRONG = {
+    "count_failures": lambda agent, session, task: count_failures(agent, session, task, bool),
+    "archive": overwrite,
+}
