@@ -1,7 +1,7 @@
 """s21: running git on the harness's behalf, in folders that a model has been writing to.
 
-Nobody approves these commands, so they must run no code of the repository's: its hooks are switched off.
-They must not wait for a password either, or fail because git has never been told your name.
+Nobody approves these commands, so they go through `safe_git`, which runs no program that a repository names.
+They must not fail because git has never been told your name, either.
 """
 
 import os
@@ -12,17 +12,10 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from lamarck.core.errors import LamarckError
+from lamarck.storage import safe_git
+from lamarck.storage.safe_git import SECONDS
 
-SECONDS = 300
-QUIET = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
-    "commit.gpgSign=false",
-    "core.quotePath=false",
-)
 STAND_IN = {"user.name": "Lamarck", "user.email": "lamarck@localhost"}
-# Set when Lamarck is started from a git hook. They would aim every command at that one checkout.
-AIMED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 class NoRepository(LamarckError):
@@ -30,23 +23,10 @@ class NoRepository(LamarckError):
 
 
 def attempt(folder: Path, *arguments: str, index: Path | None = None) -> subprocess.CompletedProcess[str]:
-    options = [word for setting in QUIET for word in ("-c", setting)]
-    env = {name: value for name, value in os.environ.items() if name not in AIMED}
-    if index:
-        env["GIT_INDEX_FILE"] = str(index)
     try:
-        done = subprocess.run(
-            ["git", "-C", str(folder), *options, *arguments],
-            env=env | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=SECONDS,
-            start_new_session=True,  # a Ctrl-C meant for the model's turn must not cut a commit in half
-        )
-    except FileNotFoundError:
+        done = safe_git.run(folder, *arguments, env={"GIT_INDEX_FILE": str(index)} if index else None)
+    except safe_git.NoGit:
         raise NoRepository("Worktrees need git, and there is none on the PATH. Install it.") from None
-    except subprocess.TimeoutExpired:
-        raise LamarckError(f"git took over {SECONDS} s in {folder}. Run `git status` there.") from None
     return subprocess.CompletedProcess(
         done.args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
     )
