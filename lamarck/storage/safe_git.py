@@ -112,6 +112,16 @@ def run(
     return _start(folder, [*arguments[: start + 1], *OPTIONS.get(name, []), *rest], safe, stdin, timeout)
 
 
+def run_private(
+    store: Path, folder: Path, *arguments: str, stdin: bytes = b"", timeout: float = SECONDS
+) -> Finished:
+    """`git ARGUMENTS` on the files of `folder`, with a repository of our own and nobody else's settings."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | QUIET
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    env |= {"GIT_DIR": str(store), "GIT_WORK_TREE": str(folder)}
+    return _start(folder, arguments, with_settings(env, ALWAYS.items()), stdin, timeout)
+
+
 def environment(folders: Iterable[Path], env: Mapping[str, str] | None = None) -> dict[str, str]:
     """A whole environment in which git, run in any of `folders`, starts no configured program."""
     inherited = {name: value for name, value in os.environ.items() if name not in INHERITED.split()}
