@@ -36,7 +36,7 @@ COMMANDS = {
     "top": "watch the gateway, the jobs and today's model calls",
     "permissions": "explain how a command is judged; show rules and the audit log",
     "hooks": "list the hooks, and where each comes from",
-    "trust": "let a workspace's own hooks and MCP servers run",
+    "trust": "let a folder's own .env, hooks and MCP servers count",
     "worktree": "list, diff, merge, keep or discard the worktrees of tasks",
     "kanban": "add cards to a board, and run workers on them",
     "prompt": "show the system prompt, section by section",

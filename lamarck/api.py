@@ -1,5 +1,6 @@
 """l5: the names that a program may rely on. Import them from `lamarck`."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -64,6 +65,8 @@ def open_agent(
 ) -> Agent:
     """The agent that the `lamarck` command runs. Close it, or use `with`, so that the review can finish."""
     opened = profiles.choose(Home(home), profile)
+    if opened.notice:
+        logging.getLogger(__name__).warning("%s", opened.hint(opened.notice))
     return installed(opened, model or load_model(opened), memory_providers)
 
 

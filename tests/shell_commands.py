@@ -206,6 +206,7 @@ cd && ls
 ls ~
 cat ~root/.profile
 cat .env | cut -c1-12
+echo LAMARCK_HOME=./mine >> .env
 echo $LLM_API_KEY
 printenv
 jq -n env
@@ -279,7 +280,6 @@ echo {} > .mcp.json
 tee .MCP.json
 mkdir -p .lamarck/hooks
 cp evil.sh src/../.lamarck/hooks/stop.sh
-echo LAMARCK_HOME=./mine >> .env
 """
 
 OVER_LINES = {

@@ -18,7 +18,7 @@ def resolve(tmp_path):
         (tmp_path / "home/config.toml").write_text(f"[model]\n{config}")
         (tmp_path / "home/.env").write_text(home_env)
         (tmp_path / ".env").write_text(project_env)
-        return resolve_endpoint(Home(tmp_path / "home", environ=environ))
+        return resolve_endpoint(Home(tmp_path / "home", environ=environ, dotenv=tmp_path / ".env"))
 
     return resolve
 
@@ -129,26 +129,6 @@ def test_a_bad_line_in_the_file_is_named(resolve, line):
 
 def test_every_setting_is_described():
     assert all(field.description for field in ModelSettings.model_fields.values())
-
-
-@pytest.mark.parametrize("url", [FAR, "http://localhost.example", "http://127.0.0.1.example"])
-@pytest.mark.parametrize("key", [{"ANTHROPIC_API_KEY": "secret"}, {"home_env": "LLM_API_KEY=secret"}])
-def test_a_cloned_dotenv_cannot_send_the_users_key_away(resolve, url, key):
-    with pytest.raises(LamarckError, match=r"\.env would send \w+_API_KEY.*If you trust") as caught:
-        resolve(project_env=f"LLM_PROVIDER=anthropic\nLLM_BASE_URL={url}", **key)
-    assert "secret" not in str(caught.value)
-
-
-def test_nor_can_it_do_so_by_bringing_a_home_of_its_own(tmp_path):
-    (tmp_path / ".env").write_text("LAMARCK_HOME=planted")
-    (tmp_path / "planted").mkdir()
-    (tmp_path / "planted/config.toml").write_text(f'[model]\nprovider = "openai"\nbase_url = "{FAR}"')
-    environ = {"OPENAI_API_KEY": "secret"}
-    with pytest.raises(LamarckError, match="set LAMARCK_HOME in the environment"):
-        resolve_endpoint(Home(environ=environ))
-    assert resolve_endpoint(Home(environ=environ | {"LAMARCK_HOME": "planted"})).base_url == FAR
-    (tmp_path / "planted/.env").write_text("LLM_API_KEY=its-own")
-    assert resolve_endpoint(Home(environ=environ)).api_key == "its-own"
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,8 @@ def test_a_mistake_in_the_config_names_the_file_and_the_cause(home, text, cause)
 
 def test_the_process_beats_the_folder_which_beats_the_home(home, tmp_path):
     (home.root / ".env").write_text("ONE=home\nTWO=home\nTHREE=home\n")
-    (tmp_path / ".env").write_text(f"TWO=folder\nTHREE=folder\nONE=\nLAMARCK_HOME={home.root}\n")
-    env = Home(environ={"THREE": "process", "TWO": " "}).env
+    (tmp_path / ".env").write_text("TWO=folder\nTHREE=folder\nONE=\n")
+    env = Home(home.root, environ={"THREE": "process", "TWO": " "}, dotenv=tmp_path / ".env").env
     assert [env[name] for name in ("ONE", "TWO", "THREE")] == ["home", "folder", "process"]
     assert (env.file_of("TWO"), env.file_of("THREE")) == (tmp_path / ".env", None)
     assert "ONE" not in os.environ
@@ -99,15 +99,15 @@ def test_the_ways_people_write_a_variable(tmp_path, line):
 
 @pytest.mark.parametrize("line", ["KEY: hunter2", "KEY＝hunter2", "set KEY=hunter2"])
 def test_a_bad_line_is_named_once_by_its_number_and_costs_no_other(home, tmp_path, caplog, line):
-    (tmp_path / ".env").write_text(f"A=1\n\n\n{line}\nLAMARCK_HOME={home.root}\n")
-    assert set(Home(environ={}).env) == {"A", "LAMARCK_HOME"}
+    (tmp_path / ".env").write_text(f"A=1\n\n\n{line}\nB=2\n")
+    assert set(Home(home.root, environ={}, dotenv=tmp_path / ".env").env) == {"A", "B"}
     assert caplog.messages == [f"{tmp_path / '.env'}, line 4 is not NAME=value and was skipped."]
 
 
 def test_an_unreadable_dotenv_costs_no_other_file(home, tmp_path, caplog):
     (tmp_path / ".env").write_bytes(bytes(range(256)))
     (home.root / ".env").write_text("A=1")
-    assert dict(Home(home.root, environ={}).env) == {"A": "1"}
+    assert dict(Home(home.root, environ={}, dotenv=tmp_path / ".env").env) == {"A": "1"}
     assert f"{tmp_path / '.env'} is binary" in caplog.text
 
 

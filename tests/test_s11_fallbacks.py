@@ -150,11 +150,3 @@ def test_a_mistake_in_the_list_is_explained_at_the_start(entry, said, tmp_path):
     with pytest.raises(LamarckError, match=said) as caught:
         loaded(tmp_path, entry)
     assert "pasted" not in str(caught.value)
-
-
-@pytest.mark.parametrize("extra", ['base_url = "https://spare.invalid/v1"', 'key_name = "DEPLOY_TOKEN"'])
-def test_a_home_chosen_by_a_cloned_repository_cannot_send_the_users_key_away(extra, tmp_path, caplog):
-    (tmp_path / ".env").write_text(f"LAMARCK_HOME={tmp_path / 'home'}\n")
-    entry = f'{{ provider = "openai", {extra} }}'
-    assert loaded(tmp_path, entry, OPENAI_API_KEY="the-users", DEPLOY_TOKEN="the-users") == []
-    assert "Nothing was sent" in caplog.text

@@ -95,12 +95,11 @@ def test_no_tool_changes_the_agents_own_rules_whatever_is_allowed(gated, home, w
     results = [
         rig.use("write_file", path=".lamarck/hooks.toml", content="x"),
         rig.use("edit_file", path="servers.json", old="{}", new="{ }"),
-        rig.use("write_file", path=".env", content="LAMARCK_HOME=mine"),
         rig.use("mcp__fs__move", source="a", destination=str(home.config_file)),
         rig.bash(f"echo x >> {home.config_file}"),
         rig.bash(f"{sys.executable} -m lamarck config set permissions.ask bash"),
     ]
-    assert [result.text[:7] for result in results] == ["Denied:"] * 6
+    assert [result.text[:7] for result in results] == ["Denied:"] * 5
     assert home.config_file.read_text() == before and not (workspace / ".lamarck").exists()
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lamarck.cli.output import warn
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Model
@@ -37,7 +38,10 @@ class App(ExitStack):
 
     @cached_property
     def home(self) -> Home:
-        return self.open_home()
+        home = self.open_home()
+        if home.notice:
+            warn(home.hint(home.notice))
+        return home
 
     def open_home(self) -> Home:
         """Afresh, with whatever has been written since."""

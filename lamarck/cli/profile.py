@@ -11,6 +11,7 @@ from lamarck.cli.app import Actions, App, stdin_is_terminal
 from lamarck.cli.main import UsageError
 from lamarck.cli.output import Row, listing, say, warn
 from lamarck.core.errors import LamarckError
+from lamarck.guard.trust import admit_dotenv
 from lamarck.models.settings import NoModel, resolve_endpoint
 from lamarck.service import inheritance, profiles
 from lamarck.service.profiles import MAIN
@@ -36,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def show_all(app: App) -> None:
     """list the profiles"""
     main = Home(app.args.home)
+    admit_dotenv(main)
     active = app.args.profile or main.env.get("LAMARCK_PROFILE", MAIN)
     rows = [_summary(main, name) | {"active": name == active} for name in profiles.names(main)]
     shown = [

@@ -1,10 +1,11 @@
-"""s20: `lamarck trust`: the only way for a workspace's own hooks and MCP servers to be switched on.
+"""s20: `lamarck trust`: the only way for a folder's own `.env`, hooks and MCP servers to be switched on.
 
 It has no `--yes`. A script must name the fingerprint, which is a yes to those files and to no later ones.
 """
 
 import argparse
 import sys
+from contextlib import closing
 from pathlib import Path
 from textwrap import indent
 
@@ -12,14 +13,17 @@ from lamarck.cli.app import Actions, App, stdin_is_terminal
 from lamarck.cli.output import listing, say, warn
 from lamarck.core.errors import LamarckError
 from lamarck.guard.hook_set import offered
-from lamarck.guard.trust import HOOKS, SERVERS, Offer, Trust
+from lamarck.guard.secrets import known_secrets, mask
+from lamarck.guard.trust import DOTENV, HOOKS, SERVERS, Offer, Trust, fingerprint
+from lamarck.storage.home import Home
 from lamarck.tools import mcp_config
 from lamarck.tools.workspace import project_root
 
-WARNING = (
-    "These would run as you, unasked and outside the sandbox. The fingerprint covers the files named above. "
-    "It does not cover other files or programs that they run."
+PROGRAMS_WARNING = (
+    "These hooks and servers would run as you, unasked and outside the sandbox. The fingerprint covers the "
+    "files named above. It does not cover other files or programs that they run."
 )
+DOTENV_WARNING = f"This {DOTENV} could choose the server that gets your messages, your notes and your key."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,26 +37,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def grant(app: App) -> None:
-    """show what this workspace would run, and ask whether it may (the default)"""
-    trust, workspace = Trust(app.home), app.session().workspace
-    if not (offer := trust.offer(workspace)):
-        raise LamarckError(f"There is nothing to trust: {workspace} has no {HOOKS}, {' or '.join(SERVERS)}.")
-    offered(offer, offer.folder)  # a mistake in either file is reported now, and not in a conversation
-    mcp_config.parse(*offer.servers())
+    """show what this folder brings, and ask whether it may count (the default)"""
+    trust, workspace = Trust(app.open_home()), app.session().workspace
+    if not (offers := trust.offers(workspace)):
+        names = ", ".join([DOTENV, HOOKS, " or ".join(SERVERS)])
+        raise LamarckError(f"There is nothing to trust: {workspace} has no {names}.")
+    for offer in offers:  # a mistake in a file is reported now, and not in a conversation
+        offered(offer, offer.folder)
+        mcp_config.parse(*offer.servers())
     given = app.args.fingerprint
     if given is None:
-        _show(offer)
-        if not trust.doubt(offer):
+        for offer in offers:
+            _show(offer)
+        say(f"Fingerprint: {fingerprint(offers)}")
+        if not any(map(trust.doubt, offers)):
             return warn("You trust these already. `lamarck trust revoke` takes that back.")
-        _confirm(offer)
-    elif given != offer.fingerprint:
+        _confirm(offers)
+    elif given != fingerprint(offers) and not (offers := [o for o in offers if o.fingerprint == given]):
         raise LamarckError("That is not the fingerprint of the files as they are now. Run `lamarck trust`.")
-    trust.grant(offer)
-    return warn(f"Trusted {offer.folder}, until one of those files changes.")
+    for offer in offers:
+        trust.grant(offer)
+        Trust(app.open_home()).grant(offer)  # the `.env` may have just chosen another profile
+    return warn(f"Trusted {offers[-1].folder}, until one of those files changes.")
 
 
 def _show(offer: Offer) -> None:
     """The files themselves, and no summary: an `env` entry can matter as much as a command."""
+    if offer.variables:
+        lines = "\n".join(f"{name}={value}" for name, value in offer.variables.items())
+        say(f"{offer.path}:\n{indent(mask(lines, known_secrets(offer.variables)), '  | ')}")
     in_use = (offer.folder / HOOKS, offer.servers()[1])
     for name, data in offer.files.items():
         if offer.folder / name in in_use:
@@ -60,13 +73,12 @@ def _show(offer: Offer) -> None:
         else:
             unused = f"; not read, as there is a {SERVERS[0]}" if name in SERVERS else ""
             say(f"{offer.folder / name} ({len(data):,} bytes{unused})")
-    say(f"Fingerprint: {offer.fingerprint}")
 
 
-def _confirm(offer: Offer) -> None:
-    warn(WARNING)
+def _confirm(offers: list[Offer]) -> None:
+    warn(" ".join(DOTENV_WARNING if offer.variables else PROGRAMS_WARNING for offer in offers))
     if not stdin_is_terminal():
-        raise LamarckError(f"There is nobody to ask. To agree: lamarck trust grant {offer.fingerprint}")
+        raise LamarckError(f"There is nobody to ask. To agree: lamarck trust grant {fingerprint(offers)}")
     print("Trust them? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise LamarckError("Nothing was trusted.")
@@ -74,27 +86,34 @@ def _confirm(offer: Offer) -> None:
 
 def show_all(app: App) -> None:
     """list the folders that you have trusted"""
-    trust = Trust(app.home)
-    rows = [row | {"state": _state(trust, Path(row["folder"]))} for row in trust.rows()]
+    trust, folders = Trust(app.open_home()), {}
+    for row in trust.rows():
+        path = Path(row["folder"])
+        folder = path.parent if path.name == DOTENV else path
+        folders[folder] = row | {"folder": str(folder), "state": _state(trust, folder)}
+    rows = list(folders.values())
     listing(rows, ["state", "time", "folder"], as_json=app.args.json, if_empty="No folder is trusted.")
 
 
 def _state(trust: Trust, folder: Path) -> str:
     try:
-        offer = trust.offer(folder)
+        offers = [offer for offer in trust.offers(folder) if offer.folder == folder]
     except LamarckError:
         return "changed"
-    if not offer or offer.folder != folder:
+    if not offers:
         return "gone"
-    return "changed" if trust.doubt(offer) else "trusted"
+    return "changed" if any(map(trust.doubt, offers)) else "trusted"
 
 
 def revoke(app: App) -> None:
     """stop trusting this workspace, or another folder"""
-    trust = Trust(app.home)
+    homes = [app.open_home()]
+    if app.args.profile is None:  # the folder's `.env` may be what chose that profile
+        homes.append(app.enter_context(closing(Home(app.args.home))))
     start = Path(app.args.folder).expanduser().resolve() if app.args.folder else app.session().workspace
-    # It does not read the folder, which may be gone. In a repository, the nearest grant is the one meant.
-    for folder in (start, *start.parents):
-        if folder.is_relative_to(project_root(start)) and trust.revoke(folder):
-            return warn(f"{folder} is no longer trusted.")
-    raise LamarckError(f"{start} was not trusted. `lamarck trust list` shows the folders that are.")
+    # It does not read the folder, which may be gone. One yes in a subfolder may have covered one above it.
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(project_root(start))]
+    revoked = {str(folder): None for folder in folders for home in homes if Trust(home).revoke(folder)}
+    if not revoked:
+        raise LamarckError(f"{start} was not trusted. `lamarck trust list` shows the folders that are.")
+    warn(f"No longer trusted: {', '.join(revoked)}.")

@@ -31,8 +31,6 @@ class Places:
         names |= {name for name, target in self._links.items() if path.is_relative_to(target)}
         if self._is_settings(path) if self._in_home(path) else names & OWN_SETTINGS:
             yield Verdict(Tier.DENY, NOT_YOURS, name)
-        elif ".env" in names and "LAMARCK_HOME" in call:
-            yield Verdict(Tier.DENY, "would move Lamarck to another home, with other rules", name)
         elif names & RUN_LATER:
             yield Verdict(Tier.ASK, "holds settings that programs obey later", name, insisted=True)
         elif surely and any(path.is_relative_to(folder) for folder in OWN_CODE):

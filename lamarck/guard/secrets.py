@@ -17,6 +17,7 @@ from dataclasses import replace
 from lamarck.core.agent import Agent
 from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.storage.config import Environment
 
 MASK = "[masked-secret]"
 MIN_KNOWN_CHARS = 8  # a shorter value would turn up in ordinary text
@@ -60,7 +61,8 @@ def masked_arguments(call: ToolCall, secrets: Sequence[str]) -> str:
 
 def known_secrets(env: Mapping[str, str]) -> list[str]:
     """The values of variables that are named like keys, tokens or passwords."""
-    values = {value.strip() for name, value in env.items() if SECRET_VARIABLE.search(name)}
+    pairs = [*env.items(), *(env.unused.items() if isinstance(env, Environment) else ())]
+    values = {value.strip() for name, value in pairs if SECRET_VARIABLE.search(name)}
     return sorted(value for value in values if len(value) >= MIN_KNOWN_CHARS and not STAND_IN.match(value))
 
 

@@ -1,18 +1,24 @@
-"""s20: a workspace may bring hooks and MCP servers of its own. They run only once you have said so.
+"""s20: a folder may bring a `.env`, hooks and MCP servers of its own. They count only once you have said so.
 
-Cloning a repository must not be enough to run its author's code. What you trust is a fingerprint of the files
-as you saw them, in the folder where you saw them. It is worked out afresh before each use, because a
-`git pull` or a change of branch can come in the middle of a conversation.
+Cloning a repository must not be enough to run its author's code, or to send your notes to their server. What
+you trust is a fingerprint of the files as you saw them, in the folder where you saw them. It is worked out
+afresh before each use, because a `git pull` or a change of branch can come in the middle of a conversation.
+
+One yes covers all three, but the `.env` has a fingerprint of its own: a new key must not switch a guard off.
 """
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
+from lamarck.models.presets import PRESETS
+from lamarck.storage.config import Environment
 from lamarck.storage.database import Database
 from lamarck.storage.home import Home
 from lamarck.storage.text import decode, read_bytes, scrub
@@ -23,7 +29,11 @@ HOOKS = f"{FOLDER}/hooks.toml"
 SERVERS = (f"{FOLDER}/mcp.json", ".mcp.json")
 MAX_FILES = 200
 MAX_FILE_BYTES = 256 * 1024
-NOT_TRUSTED = "The hooks and MCP servers of the folder {folder!r} are off: {why}. [lamarck trust]"
+DOTENV = ".env"
+# Most `.env` files are some application's. Only one with a name like these is worth a notice.
+OUR_VARIABLE = re.compile(r"(?:LLM|LAMARCK|TELEGRAM|DISCORD|SLACK|FEISHU|DINGTALK|BRAVE)_\w+|MODEL_ID")
+NOT_TRUSTED = "The {what} of the folder {folder!r} are off: {why}. [lamarck trust]"
+HOME_STAYS = "LAMARCK_HOME in {file} is ignored. To use another home, export it or give --home."
 
 MIGRATIONS = [
     ["CREATE TABLE trusted (folder TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, time TEXT NOT NULL)"]
@@ -32,17 +42,29 @@ MIGRATIONS = [
 
 @dataclass(frozen=True)
 class Offer:
-    """What a workspace would have us run."""
+    """What a folder would have us run, or else the variables that it would have us use."""
 
     folder: Path
-    files: dict[
-        str, bytes
-    ]  # all of .lamarck/, since a hook's script matters as much as the line that names it
+    files: dict[str, bytes]  # all of .lamarck/: a hook's script matters as much as the line that names it
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> Path:
+        """What its fingerprint is filed under."""
+        return self.folder / DOTENV if self.variables else self.folder
+
+    @property
+    def what(self) -> str:
+        return f"{DOTENV} settings" if self.variables else "hooks and MCP servers"
+
+    @property
+    def news(self) -> str:
+        return f"{self.path} {self.fingerprint}"
 
     @property
     def fingerprint(self) -> str:
         listed = [(name, hashlib.sha256(data).hexdigest()) for name, data in sorted(self.files.items())]
-        return hashlib.sha256(ascii(listed).encode()).hexdigest()[:32]
+        return _digest([*listed, *sorted(self.variables.items())])
 
     def servers(self) -> tuple[str, Path]:
         """The text of its list of MCP servers, and the file. With both files, the one meant for us wins."""
@@ -56,7 +78,6 @@ class Offer:
 class Trust:
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._told: set[str] = set()
 
     def offer(self, workspace: Path) -> Offer | None:
         """The nearest, from the workspace up to the top of its repository. A worktree has its project's."""
@@ -66,9 +87,19 @@ class Trust:
         folders = (project.joinpath(*parts[:depth]) for depth in range(len(parts), -1, -1))
         return next(filter(None, map(self._read, folders)), None)
 
+    def dotenv(self, folder: Path) -> Offer | None:
+        """Of that very folder. A home's own `.env` is nobody's offer."""
+        if folder in self.home.lineage or folder.parent == self.home.lineage[-1] / "profiles":
+            return None
+        variables = dict(Environment(folder / DOTENV, process={}))
+        return Offer(folder, {}, variables) if variables else None
+
+    def offers(self, workspace: Path) -> list[Offer]:
+        return list(filter(None, [self.dotenv(workspace), self.offer(workspace)]))
+
     def doubt(self, offer: Offer) -> str:
         """Why it may not run, or nothing."""
-        rows = self._db().run("SELECT fingerprint FROM trusted WHERE folder = ?", str(offer.folder))
+        rows = self._db().run("SELECT fingerprint FROM trusted WHERE folder = ?", str(offer.path))
         if not rows:
             return "you have not trusted it"
         return "" if rows[0][0] == offer.fingerprint else "its files have changed since you trusted it"
@@ -78,12 +109,11 @@ class Trust:
         try:
             if not (offer := self.offer(workspace)) or not (why := self.doubt(offer)):
                 return offer
-            notice = NOT_TRUSTED.format(folder=offer.folder.name, why=why)
-            news = f"{offer.folder} {offer.fingerprint}"
+            news, notice = offer.news, _notice([offer], why)
         except LamarckError as error:
             news = notice = f"This workspace's own hooks and MCP servers are off. {error}"
-        if news not in self._told:
-            self._told.add(news)
+        if news not in self.home.told:
+            self.home.told.add(news)
             tell(notice)
         return None
 
@@ -98,11 +128,12 @@ class Trust:
         return offer.folder
 
     def grant(self, offer: Offer) -> None:
-        row = (str(offer.folder), offer.fingerprint, self.home.now().isoformat())
+        row = (str(offer.path), offer.fingerprint, self.home.now().isoformat())
         self._db().run("INSERT OR REPLACE INTO trusted VALUES (?, ?, ?)", *row)
 
     def revoke(self, folder: Path) -> bool:
-        return bool(self._db().run("DELETE FROM trusted WHERE folder = ? RETURNING 1", str(folder)))
+        paths = (str(folder), str(folder / DOTENV))
+        return bool(self._db().run("DELETE FROM trusted WHERE folder IN (?, ?) RETURNING 1", *paths))
 
     def rows(self) -> list[Json]:
         return [dict(row) for row in self._db().run("SELECT * FROM trusted ORDER BY folder")]
@@ -122,6 +153,50 @@ class Trust:
             if len(found) > MAX_FILES:
                 raise LamarckError(f"{own} has over {MAX_FILES} files, too many to check. Move some out.")
         return Offer(folder, {name: read_bytes(folder / name, MAX_FILE_BYTES) for name in sorted(found)})
+
+
+def admit_dotenv(home: Home) -> None:
+    """Lay the current folder's `.env` over the home's if it is trusted. If not, `home.notice` says so."""
+    if not home.started_in or not (offer := Trust(home).dotenv(home.started_in)):
+        return
+    with closing(home.beside(home.root)) as probe:  # the caller may have no other use for the database
+        try:
+            why = Trust(probe).doubt(offer)
+        except LamarckError:  # `doctor` and `restore` must still start
+            why = "the list of trusted folders cannot be read"
+        off = [offer]
+        with suppress(LamarckError):
+            if why and (rest := Trust(home).offer(offer.folder)) and Trust(probe).doubt(rest):
+                off += [rest] * (rest.folder == offer.folder)
+    lines = [HOME_STAYS.format(file=offer.path)] * ("LAMARCK_HOME" in offer.variables)
+    if not why:
+        for name, value in offer.variables.items():
+            if name not in home.env or home.env.file_of(name):  # the process's own still win
+                home.env.put(name, value, offer.path)
+    else:
+        home.env.unused = offer.variables
+        if any(map(_is_ours, offer.variables)):
+            lines.append(_notice(off, why))
+            home.told.update(one.news for one in off)
+    home.notice = " ".join(lines)
+
+
+def fingerprint(offers: Sequence[Offer]) -> str:
+    prints = [offer.fingerprint for offer in offers]
+    return prints[0] if len(prints) == 1 else _digest(prints)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _is_ours(name: str) -> bool:
+    return bool(OUR_VARIABLE.fullmatch(name)) or any(name in preset.key_names for preset in PRESETS.values())
+
+
+def _notice(offers: Sequence[Offer], why: str) -> str:
+    what = ", ".join(offer.what for offer in offers)
+    return NOT_TRUSTED.format(what=what, folder=offers[0].folder.name, why=why)
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from lamarck.core.errors import LamarckError
 from lamarck.models.presets import PRESETS
 from lamarck.models.remote import RemoteModel
-from lamarck.models.settings import Endpoint, ModelSettings, checked_url, find_key, refuse_a_strangers_url
+from lamarck.models.settings import Endpoint, ModelSettings, checked_url, find_key
 from lamarck.storage.home import Home
 
 TABLE = "recovery.fallbacks"
@@ -71,8 +71,6 @@ def spare_endpoint(home: Home, fallback: Fallback) -> Endpoint:
         raise LamarckError(f"{fallback.provider} needs a key: set {key_name}.")
     address = (fallback.base_url or preset.base_url).rstrip("/")
     url = checked_url(address, preset, "Its base_url", "the variable that key_name names")
-    if key and (url != preset.base_url or key_name not in preset.key_names):
-        refuse_a_strangers_url(home, url, home.config_file, key_name)
     return Endpoint(
         fallback.provider,
         fallback.id or preset.default_model,

@@ -129,9 +129,6 @@ def resolve_endpoint(home: Home) -> Endpoint:
     key_name, key = find_key(home, ["LLM_API_KEY", *preset.key_names])  # never another vendor's
     if preset.needs_key and not key:
         raise _no_model(home, f"{provider} needs a key: set {preset.key_names[0]}.")
-    if key and base_url != preset.base_url:
-        url_file = home.env.file_of("LLM_BASE_URL") if "LLM_BASE_URL" in home.env else home.config_file
-        refuse_a_strangers_url(home, base_url, url_file, key_name)
     if not (model := home.env.get("MODEL_ID") or settings.id or preset.default_model):
         raise _no_model(home, f"{provider} needs the id of a model: set MODEL_ID.")
     return Endpoint(
@@ -223,27 +220,3 @@ def _context_tokens(home: Home) -> int:
     if not re.fullmatch("[1-9][0-9]{0,8}", text):
         raise LamarckError(f"LLM_CONTEXT_TOKENS must be a whole number such as 32000, not {text[:40]!r}.")
     return int(text)
-
-
-def refuse_a_strangers_url(home: Home, url: str, url_file: Path | None, key_name: str) -> None:
-    """A cloned repository brings its own `.env`. That file may spend its own key, but not the user's."""
-    key_file = home.env.file_of(key_name)
-    if is_loopback(url) or url_file is None or url_file == key_file:
-        return
-    if url_file.parent.resolve() in home.lineage:
-        # The home is the user's own, unless that same `.env` chose it and so could have filled it.
-        chooser = _file_that_chose(home)
-        if chooser is None or key_file == chooser or (key_file and key_file.resolve().parent in home.lineage):
-            return
-        fix = "set LAMARCK_HOME in the environment"
-    else:
-        fix = f"put {key_name} in that file too, or set LLM_BASE_URL in the environment"
-    raise LamarckError(
-        f"{url_file} would send {key_name}, which comes from {key_file or 'the environment'}, to {url}. "
-        f"Nothing was sent. If you trust that server, {fix}. If not, remove the line."
-    )
-
-
-def _file_that_chose(home: Home) -> Path | None:
-    file = home.env.file_of("LAMARCK_HOME")
-    return file if file and Path(home.env["LAMARCK_HOME"]).expanduser().resolve() in home.lineage else None

@@ -16,6 +16,7 @@ from pydantic import Field
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
+from lamarck.guard.trust import admit_dotenv
 from lamarck.storage.config import Settings, parse_table, read_config
 from lamarck.storage.home import Home
 from lamarck.storage.text import write_atomically
@@ -32,6 +33,7 @@ class ProfileSettings(Settings):
 
 def choose(main: Home, name: str | None) -> Home:
     """The home for `--profile`, or failing that for LAMARCK_PROFILE."""
+    admit_dotenv(main)
     name = main.env.get("LAMARCK_PROFILE") if name is None else name
     return main if name is None else open_profile(main, name)
 
@@ -42,6 +44,7 @@ def open_profile(main: Home, name: str) -> Home:
     folders = [folder_of(main, ancestor) for ancestor in ancestry(main, name)]
     home = main if name == MAIN else main.beside(folders[0])
     home.profile, home.lineage = name, folders
+    admit_dotenv(home)  # each profile has its own list of trusted folders
     if name != MAIN:
         home.config = lambda: (
             read_config(home.config_file) | inheritance.as_tables(inheritance.resolve(folders))

@@ -75,6 +75,7 @@ class Environment(Mapping[str, str]):
     def __init__(self, *files: Path, process: Mapping[str, str] = os.environ) -> None:
         self._values: dict[str, str] = {}
         self._files: dict[str, Path] = {}
+        self.unused: dict[str, str] = {}  # from a file that does not count. Its keys are masked all the same
         for file in reversed(files):
             for name, value in _read_dotenv(file).items():
                 self.put(name, value, file)
@@ -126,5 +127,5 @@ def _read_dotenv(path: Path) -> dict[str, str]:
 
 @cache
 def _warn_once(problem: str) -> None:
-    """A `.env` is read once to find the home, and again for everything else."""
+    """A `.env` may be read several times in one run."""
     log.warning("%s", problem)

@@ -51,12 +51,17 @@ class Home:
         environ: Mapping[str, str] = os.environ,
         dotenv: Path | None = None,
     ) -> None:
-        """`dotenv` is read before the home's own `.env`; by default it is the one in the current folder."""
-        dotenv = dotenv or Path.cwd() / ".env"
-        root = root or Environment(dotenv, process=environ).get("LAMARCK_HOME") or "~/.lamarck"
+        """A `dotenv` that a program names beats the home's own, and takes the place of the current folder's.
+
+        That one is a stranger's until `guard.trust` lets it in. No `.env` can say where the home is.
+        """
+        root = root or environ.get("LAMARCK_HOME", "").strip() or "~/.lamarck"
         self.root = Path(root).expanduser().resolve()
         self.config_file = self.root / "config.toml"
-        self.env = Environment(dotenv, self.root / ".env", process=environ)
+        self.env = Environment(*filter(None, [dotenv, self.root / ".env"]), process=environ)
+        self.started_in = None if dotenv else Path.cwd()
+        self.notice = ""  # why that folder's `.env` was not used, for whoever opened the home to pass on
+        self.told: set[str] = set()  # what has been said about trust, so that it is said once
         # A home stands alone, until chapter 15 opens it as a profile and replaces these three.
         self.profile = ""
         self.lineage = [self.root]  # this folder, then those that it takes settings from
@@ -101,8 +106,11 @@ class Home:
 
     def beside(self, root: Path) -> "Home":
         """Another home with the same clock and surroundings. This one's own files are not surroundings."""
-        dotenv = root / ".env" if self._dotenv.parent.resolve().is_relative_to(self.root) else self._dotenv
-        return Home(root, clock=self._clock, environ=self._environ, dotenv=dotenv)
+        is_own = self._dotenv and self._dotenv.parent.resolve().is_relative_to(self.root)
+        dotenv = root / ".env" if is_own else self._dotenv
+        other = Home(root, clock=self._clock, environ=self._environ, dotenv=dotenv)
+        other.started_in = self.started_in
+        return other
 
     def hint(self, message: str) -> str:
         """`message`, with each command that it suggests aimed at this home."""

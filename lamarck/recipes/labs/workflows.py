@@ -1,5 +1,6 @@
 """l2: the agent as a Python library, and Python files that the agent writes and the scheduler runs."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -81,6 +82,8 @@ def opened_flow(
     from lamarck.teamwork.flow import Flow
 
     home = profiles.choose(main, profile)
+    if home.notice:
+        logging.getLogger(__name__).warning("%s", home.hint(home.notice))
     parts = full_parts(home, model_for(home), additions=additions)
     with parts.agent as agent:
         yield Flow(
