@@ -20,10 +20,12 @@ from lamarck.core.errors import Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Approval, Lasting, Session, is_owner
 from lamarck.core.tools import Effect, Tool
-from lamarck.guard import sandbox
+from lamarck.guard import sandbox, unasked_git
 from lamarck.guard.decisions import Decisions
 from lamarck.guard.places import Places
 from lamarck.guard.rules import PermissionSettings, Rule, Tier, Verdict, holding_back, strictest
+from lamarck.guard.survey import checkout_of
+from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from lamarck.tools import shell
 from lamarck.tools.workspace import marker, root
@@ -40,6 +42,10 @@ BY_EFFECT = {
 WAS_SANDBOXED = (
     "this ran in the sandbox: no network or secrets, and only the workspace is writable. "
     "If that is why it failed, put NO_SANDBOX=1 in front to ask the user"
+)
+NOT_SEARCHED = "files that usually hold secrets were not searched"
+UNHIDDEN = (
+    "usually holds secrets, and there is no sandbox to hide it from this search. The grep tool skips it"
 )
 
 Judge = Callable[[Json, Session], Verdict]
@@ -90,6 +96,9 @@ class Permissions:
         if (verdict.tier == Tier.SANDBOX or verdict.confined) and (why := sandbox.unavailable(root(session))):
             if verdict.tier == Tier.SANDBOX:
                 return replace(verdict, tier=Tier.ASK, reason=f"needs the sandbox, but {why}", confined=False)
+            if verdict.tier == Tier.ALLOW and not any(rule.names_tool("bash") for rule in self.rules):
+                secret = next((part.subject for part in verdict.parts if part.confined), verdict.subject)
+                return replace(verdict, tier=Tier.ASK, subject=secret, reason=UNHIDDEN, confined=False)
             return replace(verdict, confined=False)
         return verdict
 
@@ -109,10 +118,10 @@ class Permissions:
                 call, who = self._brief(tool, arguments), session.speaker
                 self.decisions.record(_conversation(session), who, tool.spec.name, call, verdict, outcome)
 
-    def is_confined(self, session: Session) -> bool:
-        """Whether the call that has just passed the gate did so on condition of the sandbox."""
+    def has_terms(self, session: Session) -> bool:
+        """Whether the call that has just passed the gate did so on conditions, which `run` meets."""
         verdict = self._passed.get(session)
-        return verdict is not None and (verdict.tier == Tier.SANDBOX or verdict.confined)
+        return verdict is not None and (verdict.tier == Tier.SANDBOX or verdict.confined or _is_git(verdict))
 
     def run(
         self,
@@ -123,18 +132,42 @@ class Permissions:
         env: Mapping[str, str] | None = None,
     ) -> str:
         """Run the call that has just passed the gate, on its terms. It `needs` to read these files."""
-        seconds, places = min(seconds, shell.MAX_SECONDS), self._places(session)
-        if not self.is_confined(session):
+        seconds, verdict = min(seconds, shell.MAX_SECONDS), self._passed.get(session, BY_EFFECT["execute"])
+        is_confined = verdict.tier == Tier.SANDBOX or verdict.confined
+        added, whole = dict(env or {}), {**os.environ, **(env or {})}
+        with ExitStack() as stack:
+            if verdict.repositories and self.has_terms(session):
+                file = stack.enter_context(unasked_git.secret_attributes())
+                needs, setting = [*needs, file], [("core.attributesFile", str(file))]
+                added = safe_git.with_settings(added, setting)
+                if _is_git(verdict):
+                    whole = safe_git.with_settings(safe_git.environment(verdict.repositories, env), setting)
+                    added |= {name: value for name, value in whole.items() if name.startswith("GIT_")}
+                    is_confined |= not sandbox.unavailable(root(session))
+            if is_confined:
+                return shell.report(self._confine(argv, session, verdict, seconds, needs, added), seconds)
             finished = shell.run(
                 argv,
                 session.workspace,
                 timeout=seconds,
-                env={**os.environ, **(env or {})},
+                env=whole,
                 cancel=session.cancel,
                 cleanup=self.cleanup,
             )
-            return shell.report(finished, seconds)
-        looking = self._passed[session].tier == Tier.ALLOW
+        return shell.report(finished, seconds)
+
+    def _confine(
+        self,
+        argv: Sequence[str],
+        session: Session,
+        verdict: Verdict,
+        seconds: int,
+        needs: Sequence[Path],
+        env: Mapping[str, str],
+    ) -> shell.Finished:
+        places, looking = self._places(session), verdict.tier != Tier.SANDBOX
+        # Git would take a hidden file for a changed one, and it has been told not to print those.
+        only_git = looking and not verdict.confined
         finished = sandbox.run(
             argv,
             places.workspace,
@@ -142,12 +175,13 @@ class Permissions:
             writable=not looking,
             readable=[*needs, *places.ruled_out("write")],
             hidden=[places.home, *([] if looking else places.ruled_out("read"))],
+            revealed=[checkout_of(places.workspace)] if only_git else places.revealed(),
             env=env,
             cancel=session.cancel,
         )
-        if finished.code != 0 and not looking:
-            finished = replace(finished, output=f"{finished.output.rstrip()}\n{marker(WAS_SANDBOXED)}")
-        return shell.report(finished, seconds)
+        note = WAS_SANDBOXED if finished.code != 0 and not looking else NOT_SEARCHED * verdict.confined
+        output = f"{finished.output.rstrip()}\n{marker(note)}".lstrip("\n") if note else finished.output
+        return replace(finished, output=output)
 
     def _ask(self, tool: Tool, arguments: Json, session: Session, verdict: Verdict) -> str:
         """How the call came to be approved. Raises if it was not."""
@@ -190,7 +224,9 @@ class Permissions:
                     places, path = self._places(session), _path(given, session)
                     yield from places.limits_on_reading(path, searching=name == "grep")
                     if effect != "read":
-                        yield from places.limits_on_writing(path, call=str(arguments))
+                        yield from places.limits_on_writing(path)
+                    if name != "list_dir":
+                        yield from places.secrecy(path)
 
     def _brief(self, tool: Tool, arguments: Json) -> str:
         if tool.spec.name == "bash" or tool.spec.name in self.file_writers:
@@ -209,7 +245,7 @@ def install(agent: Agent, home: Home) -> Permissions:
     if plain := agent.tools.get("bash"):
 
         def run(arguments: Json, session: Session) -> str:
-            if permissions.is_confined(session):
+            if permissions.has_terms(session):
                 return permissions.run(shell.bash_argv(arguments["command"]), session, arguments["timeout"])
             return plain.run(arguments, session)
 
@@ -227,6 +263,11 @@ def _warn_of_slips(rules: Sequence[Rule], agent: Agent) -> None:
         if not rule.words and rule.name not in ("bash", *agent.tools) and shutil.which(rule.name):
             message = "[permissions] names %r, which is no tool. For the program, write bash(%s)."
             logging.getLogger(__name__).warning(message, rule.text, rule.name)
+
+
+def _is_git(verdict: Verdict) -> bool:
+    """Whether it runs git that nobody has approved, among other reads at most."""
+    return verdict.tier == Tier.ALLOW and verdict.reads_only and bool(verdict.repositories)
 
 
 def _is_open_question(verdict: Verdict) -> bool:

@@ -3,17 +3,17 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from lamarck.guard.rules import Rule, Tier, Verdict, holding_back
+from lamarck.guard.survey import Kind, checkout_of, pointed_to, real, scan
+from lamarck.storage.sensitive import is_obeyed, is_own_setting, is_secret
 
-OWN_SETTINGS = {".lamarck", ".mcp.json"}  # a workspace's hooks and servers
-# Git, Lamarck, ssh and the user's shell obey these without asking.
-RUN_LATER = {".git", ".gitconfig", ".env", ".envrc", ".ssh", ".bashrc", ".bash_profile", ".profile", ".zshrc"}
 OWN_CODE = (Path(__file__).resolve().parents[1], Path(sys.prefix).resolve() / "lib")
 OPEN_IN_HOME = "skills"  # a skill may come with scripts to run
+SKIPPED = "usually holds secrets, and is hidden from the search"
 NOT_YOURS = "is where Lamarck's own settings are kept, and only the user may change those"
 
 
@@ -22,16 +22,20 @@ class Places:
     workspace: Path
     home: Path  # the main one, which holds every profile
     rules: Sequence[Rule]
+    # A `Places` lasts for one call, so these cannot grow stale.
+    _scans: dict[Path, list[tuple[Kind, Path]]] = field(default_factory=dict)
+    _targets: dict[Path, set[Path]] = field(default_factory=dict)
 
-    def limits_on_writing(self, path: Path, call: str, *, surely: bool = True) -> Iterator[Verdict]:
-        """What stands in the way of a `call` that changes `path`, or that names it and so may."""
+    def limits_on_writing(self, path: Path, *, surely: bool = True) -> Iterator[Verdict]:
+        """What stands in the way of a call that changes `path`, or that names it and so may."""
         spelt, path = Path(os.path.normpath(path)), real(path)
         name = self.shown(path)
-        names = {part.lower() for one in (spelt, path) for part in self._relative(one).parts}
-        names |= {name for name, target in self._links.items() if path.is_relative_to(target)}
-        if self._is_settings(path) if self._in_home(path) else names & OWN_SETTINGS:
+        spellings = [self._relative(one) for one in (spelt, path)]
+        links = (link for link in self._near(path, "obeyed") if path.is_relative_to(real(link)))
+        spellings += map(self._relative, links)
+        if self._is_settings(path) if self._in_home(path) else any(map(is_own_setting, spellings)):
             yield Verdict(Tier.DENY, NOT_YOURS, name)
-        elif names & RUN_LATER:
+        elif any(map(is_obeyed, spellings)) or self._is_pointed_to(path):
             yield Verdict(Tier.ASK, "holds settings that programs obey later", name, insisted=True)
         elif surely and any(path.is_relative_to(folder) for folder in OWN_CODE):
             yield Verdict(Tier.ASK, "is part of the program that enforces these rules", name, insisted=True)
@@ -57,8 +61,20 @@ class Places:
                 yield Verdict(Tier.ASK, "is outside the workspace", str(path))
         elif self._in_home(path) or (searching and self.home.is_relative_to(path)):
             yield Verdict(Tier.ASK, "leads into Lamarck's home", self.shown(path))
-        elif path.name == ".env":  # a pipeline can reshape a key until it is no longer masked
-            yield Verdict(Tier.ASK, "usually holds secrets", self.shown(path))
+        elif searching and (secret := self._secret_under(path)):
+            yield Verdict(Tier.ALLOW, SKIPPED, self.shown(secret), reads_only=True, confined=True)
+
+    def secrecy(self, path: Path, *, in_history: bool = False) -> Iterator[Verdict]:
+        """Masking is not enough: it knows only some keys, and a pipeline can reshape any of them."""
+        if in_history or os.path.lexists(path):
+            linked = (real(link) for link in self._near(real(path), "secret"))
+            if (is_secret(path) or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
+                yield Verdict(Tier.ASK, "usually holds secrets", self.shown(real(path)), insisted=True)
+
+    def revealed(self) -> list[Path]:
+        """What the user's rules let be read unasked, even if it looks secret."""
+        allows = (rule for rule in self.rules if rule.tier == Tier.ALLOW)
+        return [real(path) for rule in allows for path in rule.existing("read", self.workspace)]
 
     def allowing(self, path: Path) -> Rule | None:
         """The user's rule, if any, that lets `path` be written without a question."""
@@ -76,11 +92,28 @@ class Places:
     def _relative(self, path: Path) -> Path:
         return path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path
 
-    @cached_property
-    def _links(self) -> dict[str, Path]:
-        """`.mcp.json` may be a link to a file with an innocent name."""
-        guarded = (self.workspace / name for name in OWN_SETTINGS | RUN_LATER)
-        return {path.name: real(path) for path in guarded if os.path.islink(path)}  # noqa: PTH114
+    def _secret_under(self, folder: Path) -> Path | None:
+        if not os.path.isdir(folder):  # noqa: PTH112 (this one never raises)
+            return None
+        found = chain(self._near(folder, "secret"), (path for kind, path in scan(folder) if kind == "secret"))
+        return next((p for p in map(real, found) if p.is_relative_to(folder) and not self._revealed(p)), None)
+
+    def _near(self, path: Path, kind: Kind) -> list[Path]:
+        """What is notable in the folders above `path`. `.env` may be a link to an innocent name."""
+        top = checkout_of(self.workspace)
+        folders = [folder for folder in path.parents if folder.is_relative_to(top)]
+        for folder in set(folders) - self._scans.keys():
+            self._scans[folder] = list(scan(folder, deep=False))
+        return [found for folder in folders for its, found in self._scans[folder] if its == kind]
+
+    def _is_pointed_to(self, path: Path) -> bool:
+        for obeyed in (near := set(self._near(path, "obeyed"))) - self._targets.keys():
+            self._targets[obeyed] = {one for one in pointed_to([obeyed]) if self.workspace in one.parents}
+        return any(path.is_relative_to(target) for obeyed in near for target in self._targets[obeyed])
+
+    def _revealed(self, path: Path) -> bool:
+        allows = (rule for rule in self.rules if rule.tier == Tier.ALLOW)
+        return any(rule.names_path("read", real(path), self.workspace) for rule in allows)
 
     def _ruled(self, access: str, path: Path) -> Iterator[Verdict]:
         for rule in holding_back(self.rules):
@@ -98,10 +131,3 @@ class Places:
     def _under_home(self, path: Path) -> tuple[str, ...]:
         parts = path.relative_to(self.home).parts if path.is_relative_to(self.home) else ()
         return parts[2:] if parts[:1] == ("profiles",) else parts
-
-
-def real(path: Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except (OSError, ValueError):  # no file can have this name
-        return path

@@ -136,6 +136,9 @@ READERS = {
     "git worktree list": Usage("", "--porcelain", operands=NONE),
 }
 
+# These tell of a file's name, size or age, and nothing of its text.
+BLIND = ("du", "find", "ls", "readlink", "realpath", "stat", "test", "tree")
+
 TARGETS = "all build check lint test tests typecheck"
 PYTEST = Usage(
     "lqsvxk:m:n:r:W:",

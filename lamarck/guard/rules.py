@@ -39,7 +39,8 @@ class Verdict:
     subject: str = ""  # the part of the call that it is about
     insisted: bool = False  # a question for a person each time, which no earlier yes can answer
     reads_only: bool = False
-    confined: bool = False  # it only reads, but is put in the sandbox if there is one
+    confined: bool = False  # it only reads, but among secret files, which the sandbox has to hide from it
+    repositories: tuple[Path, ...] = ()  # where it runs git, whose settings must not start a program
     parts: tuple["Verdict", ...] = ()
 
     def __str__(self) -> str:
@@ -51,7 +52,10 @@ def strictest(verdicts: Sequence[Verdict]) -> Verdict:
     worst = max(verdicts, key=lambda verdict: (verdict.tier, verdict.insisted, not verdict.reads_only))
     reads_only = all(verdict.reads_only for verdict in verdicts)
     confined = reads_only and any(verdict.confined for verdict in verdicts)
-    return replace(worst, reads_only=reads_only, confined=confined, parts=tuple(verdicts))
+    folders = tuple(dict.fromkeys(folder for verdict in verdicts for folder in verdict.repositories))
+    return replace(
+        worst, reads_only=reads_only, confined=confined, repositories=folders, parts=tuple(verdicts)
+    )
 
 
 @dataclass(frozen=True)

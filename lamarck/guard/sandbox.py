@@ -9,18 +9,21 @@ may see. Listing what to show, not what to hide, is what keeps out the keys and 
 """
 
 import os
+import re
 import shutil
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lamarck.core.errors import LamarckError
+from lamarck.guard.seals import Seals, git_folders
+from lamarck.guard.survey import checkout_of, real, scan, secrets_in_store
+from lamarck.storage.sensitive import GIT_CREDENTIAL, is_git_config, is_secret
 from lamarck.tools import shell
 from lamarck.tools.shell import Finished
-from lamarck.tools.workspace import marker
 
 SYSTEM = (
     "/usr",
@@ -44,9 +47,8 @@ TOOLCHAINS = (  # in the user's folder. Never all of .cargo or .m2, which also h
 )
 GIT_SETTINGS = (".gitconfig", ".config/git/config", ".config/git/ignore", ".gitignore", ".gitignore_global")
 PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "VIRTUAL_ENV", "JAVA_HOME", "GOROOT", "GOPATH")
-# Git, Lamarck or the user's shell acts on these later, outside the sandbox. Writing one would be a way out.
-SEALED = (".git", ".lamarck", ".mcp.json", ".env", ".envrc")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+MAX_ARGUMENTS = 9_000  # bubblewrap's own limit
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -69,6 +71,7 @@ def run(
     writable: bool = True,
     readable: Sequence[Path] = (),
     hidden: Sequence[Path] = (),
+    revealed: Sequence[Path] = (),
     env: Mapping[str, str] | None = None,
     stdin: str = "",
     cancel: threading.Event | None = None,
@@ -77,64 +80,90 @@ def run(
     """Run `argv` in `folder`, the only place where a write lasts. No process outlives the call.
 
     It can read the system, the usual toolchains, this Python and `readable`, but nothing in `hidden`
-    unless a longer path shows it again. Its environment is a few harmless variables, and `env`.
+    unless a longer path shows it again, and no secret file but those under `revealed`.
+    Its environment is a few harmless variables, and `env`.
     Without `writable` it can only look, and so may see all of the git repository that `folder` is in.
     """
     if reason := unavailable(folder):
         raise LamarckError(f"There is no sandbox: {reason}.")
     folder = folder.resolve()
-    if writable:
-        mounts = _mounts(folder, "--bind", readable, [*hidden, *_env_files(folder)])
-    else:
-        top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
-        mounts = _mounts(
-            top, "--ro-bind", [*readable, *(Path.home() / name for name in GIT_SETTINGS)], hidden
-        )
-    command = [str(_bubblewrap()), *ISOLATION, *mounts, "--chdir", str(folder)]
-    for name, value in (env or {}).items():  # for the program only: LD_PRELOAD must not reach bubblewrap
-        command += ["--setenv", name, value]
+    top = folder if writable else checkout_of(folder)
+    hidden = [real(path) for path in hidden if path.exists()]
+    readable = [*readable, *git_folders(top), *(Path.home() / n for n in GIT_SETTINGS if not writable)]
+    found = list(scan(top, skip=hidden)) if writable or top not in revealed else []
+    secrets = {real(path) for kind, path in found if kind != "obeyed"} | set(_secrets_among(readable))
+    hidden += [path for path in secrets if path.exists() and not any(map(path.is_relative_to, revealed))]
+    seals = Seals(folder, found, hidden) if writable else None
     clean = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | {"HOME": str(Path.home())}
-    # A mount cannot cover a link, or a name that does not exist yet. Those are checked afterwards.
-    paths = [folder / name for name in SEALED if writable]
-    uncovered = {path: _link(path) for path in paths if path.is_symlink() or not path.exists()}
-    mode = folder.stat().st_mode
-    try:
-        finished = shell.run(
-            [*command, "--", *argv],
-            folder,
-            timeout=timeout,
-            cancel=cancel,
-            env=clean,
-            stdin=stdin,
-            max_chars=max_chars,
-        )
-    finally:
-        if folder.stat().st_mode != mode:  # a read-only folder would keep us from tidying it
-            folder.chmod(mode)
-        notes = "".join(_set_aside(path, link) for path, link in uncovered.items())
+    with TemporaryDirectory(prefix="lamarck-") as scratch:
+        mounts = _mounts(top, seals, readable, hidden, Path(scratch))
+        command = [str(_bubblewrap()), *ISOLATION, *mounts, "--chdir", str(folder)]
+        for name, value in (env or {}).items():  # for the program only: LD_PRELOAD must not reach bubblewrap
+            command += ["--setenv", name, value]
+        if len(command) + len(argv) >= MAX_ARGUMENTS:
+            raise LamarckError(
+                f"{top} has too many secret and protected files for the sandbox to cover. "
+                "Work in a smaller folder, or put NO_SANDBOX=1 in front to ask the user."
+            )
+        try:
+            finished = shell.run(
+                [*command, "--", *argv],
+                folder,
+                timeout=timeout,
+                cancel=cancel,
+                env=clean,
+                stdin=stdin,
+                max_chars=max_chars,
+            )
+        finally:
+            notes = seals.restore() if seals else ""
     return Finished(finished.code, finished.output + notes)
 
 
-def _mounts(folder: Path, bind: str, readable: Sequence[Path], hidden: Sequence[Path]) -> list[str]:
+def _secrets_among(readable: Sequence[Path]) -> Iterator[Path]:
+    for path in map(real, readable):
+        if (path / "HEAD").is_file():
+            yield from secrets_in_store(path)
+        elif path.is_dir():
+            yield from (real(found) for kind, found in scan(path) if kind == "secret")
+        elif is_secret(path):
+            yield path
+
+
+def _mounts(
+    folder: Path, seals: Seals | None, readable: Sequence[Path], hidden: Sequence[Path], scratch: Path
+) -> list[str]:
     """Bubblewrap's options for the file system. A longer path is mounted later, so it has the last word."""
-    user = Path.home()
+    user, bind = Path.home(), "--bind" if seals else "--ro-bind"
     plan: dict[Path, list[str]] = {place: ["--tmpfs", str(place)] for place in (Path("/tmp"), user)}
     plan |= {Path("/proc"): ["--proc", "/proc"], Path("/dev"): ["--dev", "/dev"]}
-    secret = [path.resolve() for path in hidden if path.exists()]
-    usual = [path for path in _usual() if not any(path.resolve().is_relative_to(one) for one in secret)]
-    sealed = [path.resolve() for name in SEALED if (path := folder / name).resolve().is_relative_to(folder)]
-    shown = _outermost([*usual, *_git_folders(folder), *(path.absolute() for path in readable)], folder)
-    for path in (*shown, *filter(Path.exists, sealed)):
+    covered = set(hidden)
+    usual = [path for path in _usual() if covered.isdisjoint([real(path), *real(path).parents])]
+    shown = _outermost([*usual, *(path.absolute() for path in readable)], folder)
+    sealed = _outermost(list(seals.read_only), folder) if seals else []
+    inside = {path for path in hidden if folder in path.parents}
+    for path in (*shown, *(path for path in sealed if inside.isdisjoint(path.parents))):
         plan[path] = ["--ro-bind", str(path), str(path)]
-    for path in secret:
-        if any(path.is_relative_to(place) for place in (folder, *shown)):
-            plan[path] = ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    for path in hidden:
+        if any(map(path.is_relative_to, (folder, *shown))):
+            plan[path] = _cover(path, scratch)
     plan[folder] = [bind, str(folder), str(folder)]
     for path in list(plan):  # a mount point cannot be renamed, but the folder above it could, and remade
         above = [parent for parent in path.parents if parent.is_relative_to(folder) and parent != folder]
-        if not any(parent in plan and plan[parent][0] != bind for parent in above):
+        if seals and not any(parent in plan and plan[parent][0] != bind for parent in above):
             plan |= {parent: [bind, str(parent), str(parent)] for parent in above}
     return [word for path in sorted(plan, key=lambda path: len(path.parts)) for word in plan[path]]
+
+
+def _cover(path: Path, scratch: Path) -> list[str]:
+    """Git cannot work without its settings, so it gets a copy of them without the tokens."""
+    if path.is_dir():
+        return ["--tmpfs", str(path)]
+    source = Path(os.devnull)
+    if is_git_config(path) and path.is_file() and os.access(path, os.R_OK):
+        source = scratch / os.urandom(8).hex()
+        source.write_bytes(re.sub(GIT_CREDENTIAL, b"", path.read_bytes()))
+    return ["--ro-bind", str(source), str(path)]
 
 
 def _usual() -> Iterator[Path]:
@@ -154,39 +183,6 @@ def _outermost(paths: Sequence[Path], folder: Path) -> list[Path]:
     found = {path for path in both if path == path.resolve() or not path.is_relative_to(folder)}
     inside = {path for path in found if path.is_relative_to(folder)} - {folder}
     return [path for group in (found - inside, inside) for path in group if group.isdisjoint(path.parents)]
-
-
-def _git_folders(folder: Path) -> list[Path]:
-    """A worktree's `.git` is a file that points into the main repository, which git has to read."""
-    with suppress(OSError, ValueError):
-        own = (folder / (folder / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
-        if own.parent.name != "worktrees":
-            return [own] if (own / "HEAD").is_file() and "modules" in own.parts else []  # a submodule
-        if (own / (own / "gitdir").read_text().strip()).resolve() == folder / ".git":  # and it points back
-            return [own.parents[1]]
-    return []
-
-
-def _env_files(folder: Path) -> list[Path]:
-    examples = (".example", ".sample", ".template")
-    found = [folder / ".env", *(path for path in folder.glob(".env.*") if path.suffix not in examples)]
-    return [path for path in found if path.is_file()]
-
-
-def _link(path: Path) -> Path | None:
-    return path.readlink() if path.is_symlink() else None
-
-
-def _set_aside(path: Path, link: Path | None) -> str:
-    """Undo what a run did to a sealed name that no mount covered. Nothing is deleted."""
-    note = ""
-    if _link(path) != link or (link is None and path.exists()):
-        with suppress(FileNotFoundError):
-            aside = path.rename(path.with_name(f"{path.name.lstrip('.')}.from-sandbox-{os.urandom(3).hex()}"))
-            note = "\n" + marker(f"a sandboxed command may not make {path.name}; it is now {aside.name}")
-        if link:
-            path.symlink_to(link)
-    return note
 
 
 def _bubblewrap() -> str | None:

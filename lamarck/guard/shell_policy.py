@@ -1,7 +1,7 @@
 """s19: the tier of a shell command is the strictest tier of anything in it.
 
 Each part is looked at twice. First for reasons to hold it back, wherever they may hide. Then for a reason to
-let it run, which must be plain to see. Nothing here runs anything, or changes anything.
+let it run, which must be plain to see. Nothing here runs any of it, or changes anything.
 """
 
 import os
@@ -12,11 +12,14 @@ from glob import iglob
 from itertools import islice
 from pathlib import Path
 
+from lamarck.guard import unasked_git
 from lamarck.guard.forbidden import DISK, FORK_BOMB, forbidden
-from lamarck.guard.places import Places, real
-from lamarck.guard.programs import BUILDERS, READERS, RUNNERS, look_up, operands
+from lamarck.guard.places import Places
+from lamarck.guard.programs import BLIND, BUILDERS, READERS, RUNNERS, look_up, operands
 from lamarck.guard.rules import Tier, Verdict, holding_back, program_name, strictest
+from lamarck.guard.seals import git_folders
 from lamarck.guard.shell_syntax import Part, Word, loose_commands, parse
+from lamarck.guard.survey import checkout_of, real
 
 MAX_CHARS = 100_000
 MAX_PARTS = 1_000
@@ -25,13 +28,21 @@ MAX_WILD_LEVELS = 3  # */*/*/* could walk the whole disk before anyone is asked
 MAX_FOLDERS = 16
 MAX_LOOSE_WORDS = 40  # how far past a program's name we look for its arguments, in text we cannot parse
 OUTSIDE = "NO_SANDBOX"
+ONLY_ALONE = "is safe only in a command that does nothing but read"
 HARMLESS_VARIABLES = {"CI", "LANG", "LC_ALL", "NO_COLOR", "TZ", "RUST_BACKTRACE", "PYTHONUNBUFFERED"}
 
 
 def judge(command: str, places: Places) -> Verdict:
     if len(command) > MAX_CHARS:
         return Verdict(Tier.DENY, f"Over {MAX_CHARS:,} characters is too much to check. Split it up")
-    return strictest(list(dict.fromkeys(Reading(command, places).verdicts())))
+    reading = Reading(command, places)
+    verdict = strictest(list(dict.fromkeys(reading.verdicts())))
+    if verdict.tier == Tier.ALLOW and not verdict.reads_only and not reading.blanket:
+        # A rule admits the rest, which must run as it is. But then nothing would restrain this part.
+        for part in verdict.parts:
+            if part.confined or (part.repositories and not reading.admits_git):
+                return strictest([*verdict.parts, Verdict(Tier.ASK, ONLY_ALONE, part.subject)])
+    return verdict
 
 
 class Reading:
@@ -40,6 +51,7 @@ class Reading:
         self.places = places
         self.folders = [places.workspace]  # a `cd` may fail, so each adds to the places where we might be
         self.blanket = next((rule for rule in places.rules if rule.names_tool("bash")), None)
+        self.admits_git = False  # a rule lets git run here, settings and all
 
     def verdicts(self) -> Iterator[Verdict]:
         script = parse(self.command)
@@ -86,8 +98,10 @@ class Reading:
                 return ask("would run a file from the workspace, not the system's program")
             if argv[0] == "diff" and any(map(os.path.isdir, self.paths(*argv[1:]))):
                 return ask("would follow the links in a folder")
-            # A repository's own settings can make even `git status` run a program.
-            return Verdict(Tier.ALLOW, "only reads", part.text, reads_only=True, confined=argv[0] == "git")
+            folders = tuple(self.folders) if argv[0] == "git" else ()
+            if any(unasked_git.names_a_blob(argv, folder) for folder in folders):
+                return ask("would print a file without naming it, so it may hold secrets")
+            return Verdict(Tier.ALLOW, "only reads", part.text, reads_only=True, repositories=folders)
         name = re.sub(r"^python[\d.]*$", "python", argv[0].rpartition("/")[2])
         if found := look_up(BUILDERS, [name, *argv[1:]]):
             objection = found[0].objection(found[1])
@@ -110,6 +124,7 @@ class Reading:
         argv = _unwrapped([word.text for word in part.words])
         for rule in self.places.rules:
             if rule.tier < Tier.ASK and rule.names_command(argv):
+                self.admits_git |= argv[0] == "git"
                 return known if self.unclear(part) else _by(rule.verdict(part.text), known)
         return known if OUTSIDE in part.variables else self.unless_blanket(known)
 
@@ -130,7 +145,9 @@ class Reading:
             # The first word that a search is given is its pattern. With no other, it searches where it is.
             no_place = searching and not any(map(os.path.lexists, self.paths(*names[1:])))
             for name in [*names, "."] if no_place else names:
-                yield from self.reading(name, searching)
+                yield from self.reading(name, searching, blind=_unwrapped(argv)[0] in BLIND)
+            if known.repositories:
+                yield from self.reading_history(_unwrapped(argv))
         elif known.tier != Tier.SANDBOX:  # there, the mounts decide what is written
             yield from self.touching(argv[1:])
         if _unwrapped(argv)[:1] in (["cd"], ["pushd"]):
@@ -163,19 +180,30 @@ class Reading:
         """We cannot tell what an unknown program does with a file that it is given, so assume the worst."""
         names = dict.fromkeys(name for word in words for name in (word, word.partition("=")[2]) if name)
         for path in self.paths(*names):
-            yield from self.places.limits_on_writing(path, call=self.command, surely=False)
+            yield from self.places.limits_on_writing(path, surely=False)
             yield from self.places.limits_on_reading(path)
+            yield from map(self.unless_blanket, self.places.secrecy(path))
 
-    def reading(self, name: str, searching: bool = False) -> Iterator[Verdict]:
+    def reading(self, name: str, searching: bool = False, *, blind: bool = False) -> Iterator[Verdict]:
         for path in self.paths(name):
             yield from self.places.limits_on_reading(path, searching=searching)
             yield from map(self.unless_blanket, self.places.doubts_about_reading(path, searching=searching))
+            yield from map(self.unless_blanket, () if blind else self.places.secrecy(path))
+
+    def reading_history(self, argv: Sequence[str]) -> Iterator[Verdict]:
+        paths = self.paths(*unasked_git.files_printed(argv))
+        if argv[1] == "remote" and argv[2:]:  # it prints addresses, which may hold a token
+            tops = map(checkout_of, self.folders)
+            paths += [store / "config" for top in tops for store in git_folders(top) or [top / ".git"]]
+        for path in paths:
+            yield from self.places.limits_on_reading(path)
+            yield from map(self.unless_blanket, self.places.secrecy(path, in_history=True))
 
     def writing(self, name: str) -> Iterator[Verdict]:
         if DISK.match(name):
             yield Verdict(Tier.DENY, "is a disk, and would be overwritten", name)
         for path in self.paths(name):
-            yield from self.places.limits_on_writing(path, call=self.command)
+            yield from self.places.limits_on_writing(path)
             rule = self.places.allowing(path)
             yield rule.verdict(name) if rule else self.unless_blanket(Verdict(Tier.ASK, "is written", name))
 
@@ -201,7 +229,9 @@ class Reading:
 
 def _by(ruled: Verdict, known: Verdict) -> Verdict:
     """A rule changes who is asked. It does not change what a command does, which is what --safe goes by."""
-    return replace(ruled, reads_only=known.reads_only, confined=known.confined)
+    return replace(
+        ruled, reads_only=known.reads_only, confined=known.confined, repositories=known.repositories
+    )
 
 
 def _unwrapped(argv: list[str]) -> list[str]:

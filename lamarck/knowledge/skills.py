@@ -27,6 +27,7 @@ from lamarck.knowledge import skill_format, words
 from lamarck.knowledge.skill_format import MAX_SKILL_BYTES, Skill
 from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
+from lamarck.storage.sensitive import is_secret
 from lamarck.storage.text import read_text
 from lamarck.tools.paging import paged
 
@@ -207,7 +208,8 @@ def heading(skill: Skill) -> str:
 
 
 def instructions(skill: Skill) -> str:
-    files = ", ".join(path.as_posix() for path in support_files(skill)[:MAX_LISTED_FILES])
+    readable = [path for path in support_files(skill) if not is_secret(skill.file.parent / path)]
+    files = ", ".join(path.as_posix() for path in readable[:MAX_LISTED_FILES])
     return heading(skill) + skill.body + (files and f"\n\nFiles, in {skill.file.parent}: {files}")
 
 
@@ -224,6 +226,8 @@ def install(agent: Agent, home: Home) -> Library:
         folder = found.file.parent.resolve()
         if not (path := (folder / file).resolve()).is_relative_to(folder):
             raise Refused(f"{file!r} is outside the skill's folder.")
+        if is_secret(folder / file) or ".git" in path.relative_to(folder).parts:
+            raise Refused(f"{file!r} usually holds secrets, so it is not shown as part of a skill.")
         return read_text(path, MAX_SKILL_BYTES).plain
 
     def catalogue(session: Session) -> str:

@@ -15,6 +15,7 @@ from lamarck.core.errors import LamarckError
 from lamarck.knowledge.skill_format import Skill
 from lamarck.knowledge.skills import Library, skill_files
 from lamarck.storage.changes import Change
+from lamarck.storage.sensitive import is_secret
 from lamarck.storage.text import read_bytes
 
 MAX_FILES = 1_000
@@ -82,6 +83,10 @@ class Archive:
 
     def _move(self, source: Path, target: Path) -> list[Change]:
         """Every copy is written before any original is removed."""
+        if secret := next(filter(is_secret, self.files(source)), None):
+            raise LamarckError(
+                f"{secret} usually holds secrets, and the journal would keep a copy. Move it out first."
+            )
         removals = [
             Change(path, read_bytes(path), None, stat.S_IMODE(path.stat().st_mode))
             for path in self.files(source)

@@ -23,6 +23,7 @@ from lamarck.knowledge.skill_format import Skill
 from lamarck.knowledge.skill_offers import WHOLE
 from lamarck.knowledge.skills import instructions
 from lamarck.storage.home import Home
+from lamarck.storage.sensitive import is_secret
 from lamarck.tools import files, search, shell
 from lamarck.tools.workspace import WORKTREES
 
@@ -94,7 +95,7 @@ def copy_of(workspace: Path, home: Home) -> Iterator[Path]:
 
 
 def _is_copied(path: Path, home: Home) -> bool:
-    private = path.name in (".env", WORKTREES) or path.name.startswith(".env.") or path in home.lineage
+    private = path.name == WORKTREES or path in home.lineage or is_secret(path)
     return not private and (path.is_symlink() or path.is_dir() or path.is_file())  # a pipe would block
 
 

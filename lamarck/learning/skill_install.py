@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -15,7 +14,9 @@ from lamarck.knowledge import skill_format
 from lamarck.knowledge.skill_format import Skill
 from lamarck.knowledge.skills import Library, Skipped, skill_files, support_files
 from lamarck.learning.journal import Entry, Journal
+from lamarck.storage import safe_git
 from lamarck.storage.changes import Change
+from lamarck.storage.sensitive import is_secret
 from lamarck.storage.text import read_bytes
 
 MAX_FILES = 500
@@ -41,6 +42,10 @@ def install_skills(source: str, library: Library, journal: Journal) -> tuple[lis
                         actor="user", action="install", layer="skill", text=skill.name, reason=reason
                     )
                     entries.append(journal.record(entry, _copies(skill, library.folder, present)))
+                for secret in filter(is_secret, (file.parent / name for name in support_files(skill))):
+                    where = library.folder / skill.name
+                    reason = f"it usually holds secrets, and the journal would keep them; copy it to {where}"
+                    skipped.append(Skipped(secret.relative_to(folder), reason))
             except LamarckError as error:
                 skipped.append(Skipped(file.relative_to(folder), str(error)))
     return entries, skipped
@@ -50,10 +55,10 @@ def _copies(skill: Skill, folder: Path, present: Container[str]) -> list[Change]
     source, target = skill.file.parent, folder / skill.name
     if skill.name in present or target.exists():
         raise LamarckError(f"a skill called {skill.name} is already there; remove it first to replace it")
-    names = support_files(skill)
+    names = [name for name in support_files(skill) if not is_secret(_inside(source / name, source))]
     if len(names) > MAX_FILES or sum((source / name).stat().st_size for name in names) > MAX_TOTAL_BYTES:
         raise LamarckError(f"a skill may have {MAX_FILES} files and {MAX_TOTAL_BYTES >> 20} MB at most")
-    copies = [Change(target / name, None, read_bytes(_inside(source / name, source))) for name in names]
+    copies = [Change(target / name, None, read_bytes(source / name)) for name in names]
     return [*copies, Change(target / "SKILL.md", None, read_bytes(skill.file))]  # last: then it is a skill
 
 
@@ -73,21 +78,11 @@ def _fetched(source: str) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory() as scratch:
         clone = Path(scratch) / (skill_format.slug(Path(unquote(source)).stem) or "skill")
+        options = ("--quiet", "--depth=1", "--", source, str(clone))
         try:
-            subprocess.run(
-                ["git", "clone", "--quiet", "--depth=1", "--", source, str(clone)],
-                env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-                capture_output=True,
-                errors="replace",
-                timeout=CLONE_SECONDS,
-                check=True,
-            )
-        except FileNotFoundError:
-            raise LamarckError("Installing from a URL needs git. Install it, or give a folder.") from None
-        except subprocess.TimeoutExpired:
-            raise LamarckError(
-                f"git took over {CLONE_SECONDS} seconds. Clone it yourself and give the folder."
-            ) from None
-        except subprocess.CalledProcessError as error:
-            raise LamarckError(mask(f"git could not clone {source}: {error.stderr.strip()}")) from None
+            cloned = safe_git.run(Path(scratch), "clone", *options, timeout=CLONE_SECONDS)
+        except LamarckError as error:
+            raise LamarckError(f"{error} Or give a folder that holds the skill.") from None
+        if cloned.returncode:
+            raise LamarckError(mask(f"git could not clone {source}: {os.fsdecode(cloned.stderr).strip()}"))
         yield clone

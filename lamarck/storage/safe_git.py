@@ -34,7 +34,10 @@ ALWAYS = {
     "diff.submodule": "short",
     "status.submoduleSummary": "false",
 }
-PLAIN_DIFF = 'plain() { test $# = 1 || diff -u -L "a/$1" -L "b/$1" "$2" "$5"; true; }; plain'
+PLAIN_DIFF = (
+    'plain() { test $# = 1 || git check-attr diff -- "$1" | grep "unset$" '
+    '|| diff -u -L "a/$1" -L "b/$1" "$2" "$5"; true; }; plain'
+)
 # Settings that name a program, and what takes its place.
 REPLACED = {
     r"filter\..*\.(clean|smudge|process)": "",
@@ -209,4 +212,4 @@ def _start(
     except FileNotFoundError:
         raise NoGit("This needs git, and there is none on the PATH. Install it.") from None
     except subprocess.TimeoutExpired:
-        raise LamarckError(f"git took over {timeout:g} s in {folder}. Run `git status` there.") from None
+        raise LamarckError(f"git took over {timeout:g} s in {folder}, and was stopped.") from None

@@ -17,6 +17,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
+from lamarck.storage.sensitive import NOTABLE, is_secret
 from lamarck.storage.text import Unreadable, read_text, scrub
 from lamarck.tools.workspace import WORKTREES, locate, marker, relative
 
@@ -95,12 +96,14 @@ def _hits(pattern: regex.Pattern[str], start: Path, session: Session, skipped: C
 
 
 def _files(start: Path, session: Session, skipped: Counter[str]) -> Iterator[Path]:
-    pending = [start]
+    pending, is_approved = [start], is_secret(start)  # the gate has asked about a secret folder
     while pending:
         path = pending.pop()
         try:
             if reason := path != start and _reason_to_skip(path, session):
                 skipped[reason] += 1
+            elif not is_approved and (NOTABLE.match(path.name) or path.is_symlink()) and is_secret(path):
+                skipped["files that usually hold secrets"] += 1
             elif path.is_dir():
                 pending += sorted(path.iterdir(), reverse=True)
             else:

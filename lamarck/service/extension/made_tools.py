@@ -112,6 +112,7 @@ class MadeTools:
             timeout=self.seconds,
             readable=places.ruled_out("write"),
             hidden=[places.home, *places.ruled_out("read")],
+            revealed=places.revealed(),
             stdin=json.dumps({"source": source.decode(), "arguments": arguments}),
             cancel=session.cancel,
         )
