@@ -57,7 +57,7 @@ class Model:
 
 
 class Process:
-    """`lamarck gateway`, with the default settings except for the port and the limits on rate."""
+    """`lamarck gateway`, with the default settings except for the port and the limits on rate and spending."""
 
     def __init__(self, folder: Path, model_port: int) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -65,6 +65,7 @@ class Process:
         self.folder, self.url, self.token = folder, f"http://127.0.0.1:{port}/v1", secrets.token_hex(16)
         (folder / "home").mkdir()
         (folder / "home" / "config.toml").write_text(
+            "[budget]\nguest_day_tokens = 1_000_000_000\nall_guests_day_tokens = 1_000_000_000\n"
             f"[gateway]\nper_minute = 100000\n[http]\nenabled = true\nport = {port}\nper_minute = 1000000\n"
         )
         self.env = {

@@ -201,6 +201,7 @@ def test_a_real_gateway_rolls_back_what_fails_at_start_and_keeps_its_conversatio
         "[http]\nenabled = true\nport = 0\n[review]\nenabled = false\n[extension]\nupgrades = true\n"
     )
     People(home, {}).admit("http:me", "owner")
+    token = People(home, {}).new_token("http:me")
     line = "            stack.enter_context(self.presence.held())\n"  # only a gateway gets this far
     edit = {"path": "lamarck/service/gateway.py", "old": line, "new": f"            1 / 0\n{line}"}
 
@@ -215,7 +216,7 @@ def test_a_real_gateway_rolls_back_what_fails_at_start_and_keeps_its_conversatio
     def say(text):
         address = until(lambda: "".join(channel["address"] for channel in presence.read()["channels"]), 300)
         body = {"model": "x", "messages": [{"role": "user", "content": text}], "user": "me"}
-        headers = {"Authorization": f"Bearer {TOKEN}", "X-Chat-Id": "c"}
+        headers = {"Authorization": f"Bearer {token}", "X-Chat-Id": "c"}
         reply = httpx.post(f"{address}/chat/completions", json=body, headers=headers, timeout=600)
         return reply.json()["choices"][0]["message"]["content"]
 

@@ -116,6 +116,7 @@ def test_the_same_key_collects_the_same_answer_while_it_runs_and_after_a_restart
 def test_a_question_ends_one_request_and_the_approval_gets_the_rest(rig):
     client = serve(rig)
     rig.gateway.people.admit("http:default", "owner")
+    client = client.with_options(api_key=rig.gateway.people.new_token("http:default"))
     question = ask(client, order := "do bash command=echo done")
     approval = re.search(r"/approve \d+", question)[0]
     assert ask(client, order, question, approval, stream=True).startswith("ok: done")

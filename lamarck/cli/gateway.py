@@ -14,6 +14,8 @@ from lamarck.cli.output import listing, say, say_json, table, warn
 from lamarck.core.errors import Cancelled, LamarckError
 from lamarck.core.messages import Json
 from lamarck.guard.secrets import known_secrets, mask_speech
+from lamarck.service import revoking
+from lamarck.service.channels.http_wire import NAME
 from lamarck.service.gateway import Gateway
 from lamarck.service.inbox import Inbox
 from lamarck.service.limits import GatewaySettings
@@ -28,6 +30,7 @@ NO_OWNER = (
     "No account is linked to you yet. Write to the bot, and run `lamarck gateway pair CODE --owner` with the "
     "code that it sends. If it knows you already, send /whoami and run `lamarck gateway link ACCOUNT`."
 )
+NO_TOKEN = "{account} is linked, but has no token of its own. Run `lamarck gateway link {account}`."
 PATIENCE_SECONDS = 60  # beyond stop_seconds
 
 
@@ -84,6 +87,8 @@ def _serve(app: App) -> tuple[int, bool]:
         warn(f"The gateway is running in {app.home.root}, with the workspace {workspace}.")
         if not plugs or all(person["role"] != "owner" for person in gateway.people.all()):
             warn(app.home.hint(NO_OWNER) if plugs else NO_CHANNEL)
+        for account in gateway.people.lacking_tokens():
+            warn(app.home.hint(NO_TOKEN.format(account=account)))
         connected: set[str] = set()
         while not signals and not gateway.stopping.wait(0.1):
             if restoring := app.home.is_being_restored():
@@ -192,24 +197,29 @@ def pair(app: App) -> None:
 def link(app: App) -> None:
     """make a chat account yours: it gets your memory, files and shell"""
     channel, _, user = app.args.account.partition(":")
-    if channel not in CHANNELS or user in ("", EVERYONE):
+    if channel not in CHANNELS or user in ("", EVERYONE) or (channel == "http" and not NAME.fullmatch(user)):
         raise UsageError(
             f"An account is channel:user_id, as /whoami shows it. Channels: {', '.join(CHANNELS)}."
         )
-    _people(app.home).admit(app.args.account, "owner")
-    say(f"{app.args.account} is linked: in a direct chat it has your memory, files and shell.")
+    people, account = _people(app.home), app.args.account
+    if channel == "http" and people.role(account) == "owner":
+        revoking.record(app.home, account)  # so that no backup brings its old token back
+    people.admit(account, "owner")
+    say(f"{account} is linked: in a direct chat it has your memory, files and shell.")
+    if channel == "http":
+        say("This is its API key. It is shown once, and replaces any that it had:")
+        say(people.new_token(account))
 
 
 def revoke(app: App) -> None:
-    """take back a pairing or a link"""
+    """take back a pairing or a link, and stop the account's jobs"""
     people, account = _people(app.home), app.args.account
-    was_linked = people.role(account) == "owner"
-    removed = people.remove(account)
+    was_in, jobs = people.role(account), revoking.revoke(people, account)
     if people.role(account):
         say(f"{account} is a guest for as long as allow_from in {app.home.config_file} lets it in.")
-    elif removed:
+    elif was_in or jobs:
         say(f"{account} is shut out.")
     else:
         raise LamarckError(f"{account} was never let in. `lamarck gateway people` lists who was.")
-    if was_linked:
-        warn(app.home.hint("Jobs that it made count as yours, and still run. Check `lamarck cron list`."))
+    if jobs:
+        say(app.home.hint(f"Jobs disabled: {', '.join(map(str, jobs))}. `lamarck cron list` shows them."))

@@ -4,6 +4,9 @@ A cap is a check on the ledger, made before each call, so it holds for every thr
 the home. It never gives the benefit of the doubt: usage that was not reported counts as our estimate, and a
 spending cap refuses a model that has no price. The length of a reply cannot be known beforehand, so a cap
 can be passed by the replies that are under way, and by whatever the estimates of their requests fell short.
+
+The owner and the guests are counted apart, so that neither can use up the other's day. Only the guests have
+caps by default: they spend someone else's money.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,10 +27,18 @@ class BudgetSettings(Settings):
     run_usd: float = Field(0, ge=0, le=1e9, description="US dollars for one message. 0: no cap.")
     day_tokens: int = Field(0, ge=0, description="Tokens a day, background work included. 0: no cap.")
     day_usd: float = Field(0, ge=0, le=1e9, description="US dollars a day. 0: no cap.")
+    guest_day_tokens: int = Field(500_000, ge=0, description="Tokens a day for one guest. 0: no cap.")
+    all_guests_day_tokens: int = Field(
+        5_000_000, ge=0, description="Tokens a day for all guests and groups together. 0: no cap."
+    )
 
 
 class OverBudget(Postponed):
     """A cap stopped a call. Nothing is wrong with the work itself, so background work keeps it for later."""
+
+
+class GuestOverBudget(OverBudget):
+    """It holds back nobody but guests."""
 
 
 @dataclass(frozen=True)
@@ -71,14 +82,34 @@ def install(ledger: Ledger) -> None:
 
     def check(call: Call) -> None:
         # Read afresh each time: a cap that is changed must reach an agent that is already running.
-        for cap in caps(home.settings(BudgetSettings)):
+        settings = home.settings(BudgetSettings)
+        if call.guest:
+            _check_guest(ledger, call, settings)
+        for cap in caps(settings):
             prices = home.settings(PriceSettings).models
-            earlier = ledger.select(f"WHERE {cap.period} = ?", getattr(call, cap.period))
-            used = cap.used(earlier, prices)
+            same_side = f"WHERE {cap.period} = ? AND (guest != '') = ?"
+            used = cap.used(ledger.select(same_side, getattr(call, cap.period), bool(call.guest)), prices)
             if used + cap.used([call], prices) > cap.limit:
-                raise OverBudget(_refusal(cap, used))
+                kind = GuestOverBudget if call.guest and cap.period == "day" else OverBudget
+                raise kind(_refusal(cap, used))
 
     ledger.checks.append(check)
+
+
+def _check_guest(ledger: Ledger, call: Call, settings: BudgetSettings) -> None:
+    """Where anyone may write, a new account costs nothing. So there is a cap on them all as well."""
+    [[one, everyone]] = ledger.db.run(
+        "SELECT total((input + output) * (guest = ?)), total(input + output) FROM model_calls "
+        "WHERE day = ? AND guest > ''",
+        call.guest,
+        call.day,
+    )
+    for who, used, name in ((call.guest, one, "guest"), ("all guests", everyone, "all_guests")):
+        if 0 < (limit := getattr(settings, f"{name}_day_tokens")) < used + call.tokens:
+            raise GuestOverBudget(
+                f"Today {who} used {used:,.0f} tokens, and one more call could pass the cap of {limit:,}. "
+                f"Wait until tomorrow, or raise it: lamarck config set budget.{name}_day_tokens N"
+            )
 
 
 def _refusal(cap: Cap, used: float) -> str:

@@ -15,7 +15,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import ModelError
 from lamarck.core.events import Event
 from lamarck.core.messages import AssistantMessage, Message, Model, Request, ToolResult, Usage
-from lamarck.core.session import Session
+from lamarck.core.session import OWNER, Session
 from lamarck.insights.watching import Stopwatch, failure_name, tool_name
 from lamarck.storage.home import Home
 
@@ -38,7 +38,11 @@ MIGRATIONS = [
             ms INTEGER NOT NULL
         )""",
         "CREATE INDEX tool_calls_by_day ON tool_calls (day)",
-    ]
+    ],
+    [
+        "ALTER TABLE model_calls ADD COLUMN guest TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX model_calls_by_guest ON model_calls (day, guest, input, output)",
+    ],
 ]
 
 
@@ -49,6 +53,7 @@ class Call:
     day: str  # in the user's zone
     run: str  # the id of the outermost span, which a helper shares with the run that started it
     session: str
+    guest: str = ""  # the account or the group that it was made for; empty for the owner
     purpose: str
     model: str
     server: str = ""
@@ -98,11 +103,19 @@ class Ledger:
             day=now.date().isoformat(),
             run=session.spans[0].id,
             session=session.id,
+            guest=_guest(session),
             purpose=_purpose(request, session),
             model=endpoint.origin if endpoint else getattr(model, "__name__", type(model).__name__),
             server=endpoint.base_url if endpoint else "",
             input=estimate_input(request),
         )
+
+
+def _guest(session: Session) -> str:
+    """A review has no speaker of its own, and is put down to whoever's memory it writes."""
+    if session.speaker != OWNER:
+        return session.speaker
+    return "" if session.scope == OWNER else session.scope.removeprefix("user:")
 
 
 def _purpose(request: Request, session: Session) -> str:

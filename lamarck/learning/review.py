@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, Postponed
 from lamarck.core.session import Session
+from lamarck.insights.budget import GuestOverBudget
 from lamarck.knowledge import words
 from lamarck.knowledge.memory import Placed
 from lamarck.learning import cues, reviewer
@@ -65,14 +66,18 @@ class Review:
                 continue  # another process is reviewing, and may or may not reach our turns
 
     def _read_all(self, go_on: Callable[[], bool]) -> None:
+        capped: set[str] = set()  # their turns wait, and must not hold up anyone else's
         for source in unread_turns(self.transcripts):
             if not go_on():
                 return
-            if turn := self._finished_turn(source):
+            if source.scope not in capped and (turn := self._finished_turn(source)):
                 try:
                     self._read(turn)
                 except Cancelled:
                     raise
+                except GuestOverBudget:
+                    capped.add(source.scope)
+                    continue
                 except (Postponed, DiskError) as reason:  # no fault of the turn, so not one of its tries
                     log.warning("The review is waiting: %s", reason)
                     return

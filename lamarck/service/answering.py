@@ -18,6 +18,7 @@ from lamarck.core.events import Event
 from lamarck.core.messages import AssistantMessage, UserMessage
 from lamarck.core.session import OWNER, Approval, Session, is_owner
 from lamarck.guard.secrets import known_secrets, mask_speech
+from lamarck.insights.budget import GuestOverBudget
 from lamarck.service import guests
 from lamarck.service.approvals import Approvals, fenced
 from lamarck.service.chats import Chats, chat_of, scope_of
@@ -34,6 +35,8 @@ STOPPED = UserMessage("[The user stopped that turn. Do not carry on with it unle
 HELP = "/new starts a new conversation. /stop ends the answer under way. /whoami shows your account."
 OWNERS_HELP = "/approve N and /deny N answer question N."
 LATER = "Try again later; my owner's log says why."
+CAPPED = "Today's allowance for guests is used up. Write again tomorrow."
+REVOKED = "You are no longer allowed to ask me that."
 UNFINISHED = {
     "length": "(The answer reached the output limit. Ask me to go on.)",
     "cut": "(The connection to the model ended early. Ask me to go on.)",
@@ -47,6 +50,7 @@ log = logging.getLogger(__name__)
 class Turn:
     letter: Letter
     session: Session
+    role: Role
     draft: str = ""
 
 
@@ -78,9 +82,9 @@ class Answering:
             if self._was_read(letter):
                 self.inbox.drop(letter)
                 return True
-            role = self.people.role(letter.account)
-            if not role:
-                self.inbox.answer(letter, "You are no longer allowed to talk to me.", "failed")
+            role = self.people.role(letter.account, may_own=letter.linked)
+            if not role or (letter.key.startswith(REPORT) and role != "owner" and not self._may_hear(letter)):
+                self.inbox.answer(letter, REVOKED, "failed")
                 return True
             if reply := self._without_the_agent(letter, role):
                 self.inbox.answer(letter, reply)
@@ -102,6 +106,19 @@ class Answering:
     def cancel_all(self) -> None:
         for chat in list(self._turns):
             self.cancel(chat)
+
+    def cancel_revoked(self) -> None:
+        for turn in list(self._turns.values()):
+            self._is_revoked(turn)
+
+    def _is_revoked(self, turn: Turn) -> bool:
+        """Has its account lost the rights that the turn began with? If so, the turn is cancelled."""
+        if revoked := self.people.role(turn.letter.account) not in (turn.role, "owner"):
+            turn.session.cancel.set()
+        return revoked
+
+    def _may_hear(self, report: Letter) -> bool:
+        return self.chats.may_hear(report.key.split("/", 2)[2])
 
     def _was_read(self, letter: Letter) -> bool:
         """A report that came while the turn that asked for it was still going has been answered there."""
@@ -150,7 +167,7 @@ class Answering:
             for note in self.chats.take_notes(letter.chat) + [speaking] * letter.in_group:
                 self.transcripts.append(session, UserMessage(note, "harness"))
         prior_turn = letter.prior_turn if resuming else self.transcripts.latest_turn(session.id)
-        turn = Turn(self.inbox.start(letter, session.id, prior_turn), session)
+        turn = Turn(self.inbox.start(letter, session.id, prior_turn), session, role)
         if role == "owner":  # a guest's own yes would be worth nothing
             session.approver = partial(self._ask, turn)
         return turn
@@ -188,6 +205,8 @@ class Answering:
         except Exception as error:
             cause = mask_speech(str(error) if isinstance(error, LamarckError) else repr(error), self._secrets)
             log.warning("No answer for %s: %s", turn.letter.chat, cause)
+            if isinstance(error, GuestOverBudget):
+                return CAPPED, "capped"
             detail = self.chats.home.hint(cause) if is_owner(turn.session) else LATER
             return f"I could not answer. {detail}", "failed"
         if result.stop == "cancelled":
@@ -198,7 +217,9 @@ class Answering:
 
     def _finish(self, turn: Turn, answer: tuple[str, Ending] | None) -> None:
         with self.inbox.db.transaction():
-            if answer:
+            if self._is_revoked(turn):
+                self.inbox.answer(turn.letter, REVOKED, "failed")
+            elif answer:
                 self.inbox.answer(turn.letter, *answer)
             elif self.inbox.count("seq = ? AND stopped", turn.letter.seq):
                 self.transcripts.append(turn.session, STOPPED)
@@ -207,6 +228,8 @@ class Answering:
                 self.inbox.put_back(turn.letter)
 
     def _ask(self, turn: Turn, approval: Approval) -> bool:
+        if self._is_revoked(turn):
+            raise Cancelled
         self.show(turn.letter, None)
         return self.approvals.ask(turn.letter, turn.session.cancel, approval)
 
@@ -216,12 +239,15 @@ class Answering:
             return
         if event.purpose == "background":
             self._follow(event, chat)
-        if event.phase == "end":
+        turn = self._turns.get(chat)
+        if (turn and self._is_revoked(turn)) or event.phase == "end":
             return
-        if event.kind == "message" and event.purpose == "chat" and (turn := self._turns.get(chat)):
+        if event.kind == "message" and event.purpose == "chat" and turn:
             turn.draft = turn.draft + event.text if event.phase == "update" else ""
             self.show(turn.letter, turn.draft)
         elif event.kind == "agent" and event.text and (scope := self.chats.scope(chat)) is not None:
+            if not self.chats.may_hear(event.session):
+                return
             line = mask_speech(event.text, self._secrets)
             line = self.chats.home.hint(line) if scope == OWNER else guests.notice_for_guests(line)
             self.inbox.outbox.post(chat, f"✦ {line}")

@@ -94,11 +94,17 @@ class Courier:
                 self.outbox.mark_sent, parcel, number + 1, whole=number + 1 == len(pieces)
             )
 
+    def _route(self, parcel: Parcel) -> Json | None:
+        """None if the parcel is no longer to be sent. An account may be revoked between two tries."""
+        still_waiting = self.outbox.select("WHERE seq = ? AND state = 'waiting'", parcel.seq)
+        return self.chats.route(parcel.chat) if still_waiting else None
+
     async def _send(self, parcel: Parcel, number: int, piece: str) -> str:
         """Try until the platform takes it. Returns the reason for giving up, or nothing."""
         pause, chat = FIRST_RETRY_SECONDS, parcel.chat.partition(":")[2]
         while True:
-            route = await asyncio.to_thread(self.chats.route, parcel.chat)
+            if (route := await asyncio.to_thread(self._route, parcel)) is None:
+                return "It was withdrawn."
             try:
                 async with asyncio.timeout(SEND_SECONDS):
                     key = f"{parcel.key}/{number}"

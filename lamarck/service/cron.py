@@ -14,7 +14,7 @@ from filelock import Timeout
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
-from lamarck.service.cron_jobs import Job, Jobs
+from lamarck.service.cron_jobs import REVOKED, Job, Jobs
 from lamarck.service.cron_runs import Run, Runs
 from lamarck.service.cron_worker import perform
 from lamarck.storage.home import Home
@@ -64,6 +64,9 @@ class Ticker:
     def tick(self) -> None:
         """Start what is due, each job on a thread of its own, and send what is waiting."""
         self._working = {number: work for number, work in self._working.items() if work[0].is_alive()}
+        for job in self.jobs.select("WHERE paused = ?", REVOKED) if self._working else ():
+            if job.id in self._working:
+                self._working[job.id][1].set()
         for job in sorted(self.jobs.select(WANTING, self.jobs.now()), key=lambda job: job.due or 0):
             if job.id not in self._working and len(self._working) < self.jobs.settings.max_parallel:
                 cancel = threading.Event()
@@ -84,7 +87,7 @@ class Ticker:
             with suppress(Timeout), self.jobs.lock(job.id):  # whoever holds it is running the job now
                 self.runs.recover(job.id)
                 if not self.allowed(job):
-                    self.jobs.disable(job.id, "Whoever made it may no longer use the agent.")
+                    self.jobs.disable(job.id, REVOKED)
                 elif run := self.runs.claim(job.id):
                     perform(self.agent, self.runs, run, job, cancel)
         except Exception as error:
@@ -99,8 +102,11 @@ class Ticker:
 
     def _sent(self, run: Run, now: int) -> bool:
         try:
-            self.deliver(self.jobs.get(run.job).target, run.message, f"cron-{run.id}")
-            delivery = "queued"
+            with self.jobs.db.transaction():  # a revoke comes either before this, or after the posting
+                job = self.jobs.get(run.job)
+                delivery = "expired" if job.paused == REVOKED else "queued"
+                if delivery == "queued":
+                    self.deliver(job.target, run.message, f"cron-{run.id}")
         except Exception as error:
             delivery = "waiting" if now - run.time < GIVE_UP_SECONDS else "expired"
             if not run.retry or delivery == "expired":

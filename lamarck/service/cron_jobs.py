@@ -28,6 +28,7 @@ SCOPED_TOOLS = ("recall", "skill", "read_result")  # each goes by the session's 
 FILE_TOOLS = ("read_file", "list_dir", "grep")
 SESSION_PREFIX = "cron-"  # the conversation of a run is cron-JOB-RUN
 NEVER = ("cron", "delegate_task", "find_tools", "use_tool")  # each reaches beyond the job's list of tools
+REVOKED = "Its account may no longer use the agent."  # so paused, a job stops at once and sends nothing more
 CatchUp = Literal["once", "skip"]
 log = logging.getLogger(__name__)
 

@@ -53,13 +53,14 @@ class Door:
         with self.inbox.db.transaction():
             if self.inbox.find(channel, message.id):
                 return
-            if not self.people.role(account):
+            if not (role := self.people.role(account, may_own=message.verified)):
                 raise TurnedAway("stranger", f"{account} has not been let in. See allow_from.")
-            self.chats.heard_from(chat, message.route)
-            if self._steers_the_turn(channel, message, chat, account):
+            self.chats.heard_from(chat, message.route, "" if message.group else account)
+            linked = role == "owner"
+            if self._steers_the_turn(channel, message, chat, account, linked):
                 return
-            self._check_limits(message, chat, account)
-            letter = self.inbox.add(channel, message)
+            self._check_limits(message, chat, account, linked)
+            letter = self.inbox.add(channel, message, linked=linked)
             if remark := self._nothing_to_steer(message, chat, account):
                 self.inbox.answer(letter, remark)
         self.wake(chat)
@@ -75,19 +76,21 @@ class Door:
                 if message.group or not (code := self.people.code_for(account, message.sender_name, chat)):
                     return
                 text, period = self.people.home.hint(PAIRING.format(code=code)), 600
-            self.chats.heard_from(chat, message.route)
+            self.chats.heard_from(chat, message.route, "" if message.group else account)
             window = self.people.home.now().timestamp() // period
             self.inbox.outbox.post(chat, text, key=f"{refusal.reason}:{chat}:{account}:{window:.0f}")
 
-    def _steers_the_turn(self, channel: str, message: Incoming, chat: str, account: str) -> bool:
+    def _steers_the_turn(
+        self, channel: str, message: Incoming, chat: str, account: str, linked: bool
+    ) -> bool:
         name, argument = command_in(message.text)
         if name == "stop" and (turn := self.inbox.first(chat)):
-            if turn.account != account and self.people.role(account) != "owner":
+            if turn.account != account and not linked:
                 return False
             self.inbox.attach(self.inbox.add(channel, message), turn, stops=True)
             self.cancel(chat)
             return True
-        question = self.approvals.put_to(chat, account)
+        question = self.approvals.put_to(chat, account) if linked else None
         if name in ("approve", "deny") and question and question.is_answered_by(argument):
             self.inbox.attach(self.inbox.add(channel, message), question.letter)
             self.approvals.settle(question, name == "approve", argument)
@@ -105,14 +108,19 @@ class Door:
             return HOW.format(code=question.code) if answering or bare else ""
         return "No question is waiting for you here." if answering else ""
 
-    def _check_limits(self, message: Incoming, chat: str, account: str) -> None:
+    def _check_limits(self, message: Incoming, chat: str, account: str, linked: bool) -> None:
+        """They go by account, since anyone can open another chat. No guest can use up the owner's share."""
         limits, count = self.settings, self.inbox.count
         if not message.text.strip():
             raise TurnedAway("size", "I can read only text.")
         if len(message.text) > limits.max_chars:
             raise TurnedAway("size", f"That is over {limits.max_chars:,} characters. Send it in parts.")
         minute_ago = self.people.home.now().timestamp() - 60
-        if count("chat = ? AND time > ? AND account = ?", chat, minute_ago, account) >= limits.per_minute:
+        if count("account = ? AND time > ?", account, minute_ago) >= limits.per_minute:
             raise TurnedAway("busy", f"Over {limits.per_minute} messages a minute. Send that again later.")
-        if count("open AND chat = ?", chat) >= limits.max_queue or count("open") >= limits.max_waiting:
+        if (
+            count("open AND chat = ?", chat) >= limits.max_queue
+            or count("open AND +account = ?", account) >= max(limits.max_queue, limits.per_minute)
+            or (not linked and count("open AND NOT linked") >= limits.max_waiting)
+        ):
             raise TurnedAway("busy", "Too many messages are waiting for an answer. Send that again later.")

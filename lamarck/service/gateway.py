@@ -32,6 +32,7 @@ from lamarck.service.limits import KEEP_DAYS, GatewaySettings
 from lamarck.service.outbox import Outbox
 from lamarck.service.people import People
 from lamarck.service.presence import Presence
+from lamarck.service.revoking import Withdrawal
 from lamarck.service.supervisor import CHANNELS, Plug, Supervisor
 from lamarck.storage.home import Home
 
@@ -84,6 +85,8 @@ class Gateway:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self.presence.held())
+            for job in Withdrawal(self.home).of_lapsed_links(self.people):
+                log.warning("Job %s is disabled: it reports to an account that is no longer linked.", job)
             chores = {"sweep": self._sweep, "cron": partial(self.ticker.run, self.stopping)}
             threads = [
                 threading.Thread(target=self._repeat, args=(name, chore), name=name, daemon=True)
@@ -123,6 +126,7 @@ class Gateway:
             self.stopping.wait(SWEEP_SECONDS)
 
     def _sweep(self) -> None:
+        self.answering.cancel_revoked()
         for chat in self.inbox.waiting_chats():
             if self._channel_of(chat):  # with its channel switched off, nobody could approve or stop it
                 self.lanes.wake(chat)

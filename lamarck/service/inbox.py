@@ -14,7 +14,7 @@ from lamarck.service.channels.base import Incoming
 from lamarck.service.outbox import Outbox
 
 REPORT = "report/"  # begins the key of a letter from the harness. A channel's name has no slash
-Ending = Literal["end", "length", "failed"]
+Ending = Literal["end", "length", "failed", "capped"]
 
 MIGRATIONS = [
     [
@@ -40,7 +40,12 @@ MIGRATIONS = [
         "CREATE INDEX inbox_by_chat ON inbox (chat, time)",
         "CREATE INDEX inbox_open ON inbox (chat, seq) WHERE open",
         "CREATE INDEX inbox_by_part ON inbox (part_of)",
-    ]
+    ],
+    [
+        "ALTER TABLE inbox ADD COLUMN linked INTEGER NOT NULL DEFAULT 0",
+        "UPDATE inbox SET linked = account NOT LIKE 'http:%'",  # there, anyone could name any account
+        "CREATE INDEX inbox_by_account ON inbox (account, time)",
+    ],
 ]
 
 
@@ -63,6 +68,7 @@ class Letter:
     part_of: int | None
     reply: int | None
     ending: Ending
+    linked: bool  # it came from the owner. Linking the account later does not raise what is already queued
 
 
 class Inbox:
@@ -71,10 +77,10 @@ class Inbox:
         self.db = outbox.db
         self.db.migrate("inbox", MIGRATIONS)
 
-    def add(self, channel: str, message: Incoming) -> Letter:
+    def add(self, channel: str, message: Incoming, *, linked: bool = False) -> Letter:
         return self._letters(
-            "INSERT INTO inbox (key, chat, account, name, text, in_group, route, time) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+            "INSERT INTO inbox (key, chat, account, name, text, in_group, route, time, linked) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
             f"{channel}:{message.id}",
             f"{channel}:{message.chat}",
             f"{channel}:{message.sender}",
@@ -83,13 +89,14 @@ class Inbox:
             message.group,
             json.dumps(message.route),
             self.outbox.home.now().timestamp(),
+            linked,
         )[0]
 
     def follow(self, letter: Letter, name: str, report: str) -> None:
         """Queue the report of background work that `letter` began, for the same person and chat."""
         self.db.run(
-            "INSERT INTO inbox (key, chat, account, name, text, in_group, route, time) "
-            "SELECT ?, chat, account, name, ?, in_group, route, ? FROM inbox WHERE seq = ?",
+            "INSERT INTO inbox (key, chat, account, name, text, in_group, route, time, linked) "
+            "SELECT ?, chat, account, name, ?, in_group, route, ?, linked FROM inbox WHERE seq = ?",
             REPORT + name,
             report,
             self.outbox.home.now().timestamp(),

@@ -12,8 +12,8 @@ class GatewaySettings(Settings):
     max_turns: int = Field(256, ge=1, le=2_000, description="Chats that may be answered at the same time.")
     max_chars: int = Field(32_000, ge=1, le=1_000_000, description="The longest message accepted.")
     max_queue: int = Field(20, ge=1, description="Unanswered messages that one chat may have.")
-    max_waiting: int = Field(5_000, ge=1, description="Unanswered messages in all chats together.")
-    per_minute: int = Field(30, ge=1, description="Messages a minute from one person in one chat.")
+    max_waiting: int = Field(5_000, ge=1, description="Unanswered messages of all guests together.")
+    per_minute: int = Field(30, ge=1, description="Messages a minute from one account, in all its chats.")
     approval_seconds: float = Field(300, gt=0, le=86_400, description="After this long, silence is a no.")
     stop_seconds: float = Field(10, ge=0, le=3_600, description="How long a stop waits for turns under way.")
     reset_idle_minutes: int = Field(

@@ -70,10 +70,17 @@ class Outbox:
 
     def mark_sent(self, parcel: Parcel, pieces: int, *, whole: bool) -> None:
         state = "sent" if whole else "waiting"
-        self.db.run("UPDATE outbox SET pieces_sent = ?, state = ? WHERE seq = ?", pieces, state, parcel.seq)
+        sql = "UPDATE outbox SET pieces_sent = ?, state = ? WHERE seq = ? AND state = 'waiting'"
+        self.db.run(sql, pieces, state, parcel.seq)
 
     def give_up(self, parcel: Parcel, error: str) -> None:
         self.db.run("UPDATE outbox SET state = 'failed', error = ? WHERE seq = ?", error, parcel.seq)
+
+    def withdraw(self, chat: str) -> None:
+        """Nothing that was meant for the chat is sent from now on, or can be fetched again."""
+        sql = "UPDATE outbox SET state = 'failed', error = ? WHERE chat = ? AND state = 'waiting'"
+        self.db.run(sql, "Its account was revoked.", chat)
+        self.db.run("UPDATE outbox SET text = '(Withdrawn.)' WHERE chat = ?", chat)
 
     def count(self, state: str) -> int:
         return int(self.db.run("SELECT count(*) FROM outbox WHERE state = ?", state)[0][0])

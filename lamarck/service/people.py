@@ -2,9 +2,11 @@
 
 Nobody may, until the owner says so at the terminal or in config.toml. No chat message can raise anyone's
 standing. A stranger is given a code to carry to the owner, who then knows that the account being let in
-belongs to the person who brought it.
+belongs to the person who brought it. Over HTTP no platform vouches for a name, so a linked account has a
+token of its own.
 """
 
+import hashlib
 import secrets
 from collections.abc import Collection, Mapping
 from typing import Literal
@@ -25,7 +27,8 @@ MIGRATIONS = [
         """CREATE TABLE pairings (
             account TEXT PRIMARY KEY, code TEXT NOT NULL, name TEXT NOT NULL, chat TEXT NOT NULL, expires REAL
         )""",
-    ]
+    ],
+    ["ALTER TABLE people ADD COLUMN token TEXT"],  # its digest, so a copy of this file lets nobody in
 ]
 
 
@@ -37,10 +40,10 @@ class People:
         self.allow_from = allow_from
         self.db.migrate("people", MIGRATIONS)
 
-    def role(self, account: str) -> Role | None:
-        """Read afresh each time, so that a change at the terminal holds from the next message."""
+    def role(self, account: str, *, may_own: bool = True) -> Role | None:
+        """Read afresh each time, so that a change at the terminal holds at once."""
         for row in self.db.run("SELECT role FROM people WHERE account = ?", account):
-            return "owner" if row[0] == "owner" else "guest"
+            return "owner" if row[0] == "owner" and may_own else "guest"
         channel, _, user = account.partition(":")
         allowed = self.allow_from.get(channel, ())
         return "guest" if user in allowed or EVERYONE in allowed else None
@@ -74,8 +77,22 @@ class People:
     def admit(self, account: str, role: Role, name: str = "") -> None:
         with self.db.transaction():
             self.db.run("DELETE FROM pairings WHERE account = ?", account)
-            sql = "INSERT INTO people VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET role = ?2"
+            sql = "INSERT INTO people VALUES (?1, ?2, ?3, NULL) ON CONFLICT DO UPDATE SET role = ?2"
             self.db.run(sql, account, role, name)
+
+    def new_token(self, account: str) -> str:
+        """It takes the place of any earlier one, and cannot be shown again."""
+        token = f"sk-lamarck-{secrets.token_hex(24)}"  # a shape that is masked wherever it turns up
+        self.db.run("UPDATE people SET token = ? WHERE account = ?", _digest(token), account)
+        return token
+
+    def holder_of(self, token: str) -> str | None:
+        rows = self.db.run("SELECT account FROM people WHERE token = ?", _digest(token))
+        return str(rows[0][0]) if rows else None
+
+    def lacking_tokens(self) -> list[str]:
+        sql = "SELECT account FROM people WHERE role = 'owner' AND account LIKE 'http:%' AND token IS NULL"
+        return [row[0] for row in self.db.run(sql)]
 
     def remove(self, account: str) -> bool:
         return bool(self.db.run("DELETE FROM people WHERE account = ? RETURNING 1", account))
@@ -91,3 +108,7 @@ class People:
         ):
             rows[row["account"]] = dict(row)
         return list(rows.values())
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(ascii(token).encode()).hexdigest()

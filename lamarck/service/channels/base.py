@@ -33,6 +33,7 @@ class Incoming:
     group: bool = False
     addressed: bool = True  # a direct message, a mention, or a reply to the bot
     from_bot: bool = False
+    verified: bool = True  # False: `sender` is only a claim, which can never make it the owner
     route: Json = field(default_factory=dict)  # what the channel needs to answer; stored and handed back
 
 

@@ -3,6 +3,9 @@
 A request is a message like any other: it goes through the inbox, and is answered whether or not its client
 is still there. The handler only waits for the answer to appear. So a client that lost its connection sends
 the same Idempotency-Key again, and collects the answer without the work being done twice.
+
+There are two kinds of token. LAMARCK_HTTP_TOKEN is shared, and speaks for whichever guest a request names.
+`lamarck gateway link` makes one for a single account, and only such a token is ever the owner.
 """
 
 from pydantic import Field
@@ -18,11 +21,11 @@ MIN_TOKEN_CHARS = 16
 
 class HttpSettings(ChannelSettings):
     table = "http"
-    allow_from: list[str] = Field(["*"], description="Values of `user` that are let in, given the token.")
+    allow_from: list[str] = Field(["*"], description="Users that the shared token may name.")
     host: str = Field("127.0.0.1", min_length=1, description="The address to listen on. There is no TLS.")
     port: int = Field(8765, ge=0, le=65_535, description="0 takes a free one, which `gateway status` shows.")
     max_bytes: int = Field(1_000_000, ge=1, description="The largest request, its history included.")
-    per_minute: int = Field(3_000, ge=1, description="Requests a minute, from all clients together.")
+    per_minute: int = Field(3_000, ge=1, description="Requests a minute with one token.")
 
 
 def connect(home: Home) -> Channel:
@@ -35,5 +38,4 @@ def connect(home: Home) -> Channel:
     need_sdk("http", "aiohttp")
     from lamarck.service.channels.http_server import HttpChannel
 
-    settings = home.settings(HttpSettings)
-    return HttpChannel(home, token, settings.host, settings.port, settings.max_bytes, settings.per_minute)
+    return HttpChannel(home, token, home.settings(HttpSettings))

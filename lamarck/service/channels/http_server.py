@@ -8,10 +8,10 @@ can also be fetched from /v1/messages.
 import asyncio
 import secrets
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -20,15 +20,19 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.service.channels import http_wire as wire
 from lamarck.service.channels.base import Incoming, Outgoing, Receive
+from lamarck.service.channels.http import HttpSettings
+from lamarck.service.channels.http_callers import Callers
 from lamarck.service.channels.http_chats import Histories, named
 from lamarck.service.channels.http_wire import Asked, Problem
 from lamarck.service.chats import Chats
 from lamarck.service.door import TurnedAway
 from lamarck.service.inbox import Ending, Inbox
 from lamarck.service.outbox import Outbox
+from lamarck.service.people import People
 from lamarck.storage.home import Home
 
-STATUS = {"stranger": 403, "size": 400, "busy": 429}
+STATUS = {"stranger": 403, "size": 400, "busy": 429, "capped": 429, "failed": 502}
+HOLDER = "holder"  # in a request: the user whose own token it has, or nothing
 QUIET_SECONDS = 15  # a proxy hangs up on a stream that says nothing for long
 PAGE = 100
 
@@ -75,14 +79,15 @@ class Call:
 
 
 class HttpChannel:
-    def __init__(self, home: Home, token: str, host: str, port: int, max_bytes: int, per_minute: int) -> None:
-        self.token, self.host, self.port = token, host, port
-        self.max_bytes, self.per_minute = max_bytes, per_minute
+    def __init__(self, home: Home, token: str, settings: HttpSettings) -> None:
+        self.callers = Callers(People(home, {"http": settings.allow_from}), token)
+        self.host, self.port = settings.host, settings.port
+        self.max_bytes, self.per_minute = settings.max_bytes, settings.per_minute
         self.address = ""
         self.outbox = Outbox(home)
         self.inbox, self.histories = Inbox(self.outbox), Histories(Chats(self.outbox))
         self._calls: dict[str, set[Call]] = {}  # by chat
-        self._arrivals: deque[float] = deque(maxlen=per_minute)
+        self._arrivals: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=self.per_minute))
 
     async def run(self, receive: Receive, ready: Callable[[], None]) -> None:
         self._receive = receive
@@ -121,11 +126,11 @@ class HttpChannel:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             given = request.headers.get("Authorization", "")
-            if not secrets.compare_digest(wire.digest(given), wire.digest(f"Bearer {self.token}")):
-                raise Problem(401, "Give the value of LAMARCK_HTTP_TOKEN as the API key.")
-            if len(self._arrivals) == self.per_minute and time.monotonic() - self._arrivals[0] < 60:
+            request[HOLDER] = await asyncio.to_thread(self.callers.holder, given)
+            arrivals = self._arrivals[request[HOLDER]]
+            if len(arrivals) == self.per_minute and time.monotonic() - arrivals[0] < 60:
                 raise Problem(429, f"Over {self.per_minute} requests a minute. See per_minute under [http].")
-            self._arrivals.append(time.monotonic())
+            arrivals.append(time.monotonic())
             return await handler(request)
         except web.HTTPRequestEntityTooLarge:
             problem = Problem(413, f"The request is over {self.max_bytes:,} bytes. Start a new chat.")
@@ -140,18 +145,22 @@ class HttpChannel:
         except LamarckError:
             problem = Problem(503, "The gateway cannot use its database. See `lamarck doctor`.")
         # The official clients repeat a 5xx by themselves, which would say the message to the agent again.
-        headers = {"Retry-After": "10"} if problem.status == 429 else {"X-Should-Retry": "false"}
+        headers = {"Retry-After": "10"} if problem.passing else {"X-Should-Retry": "false"}
         return web.json_response(problem.body(), status=problem.status, headers=headers)
 
+    async def _user(self, request: web.Request, named: str) -> str:
+        return await asyncio.to_thread(self.callers.user, request[HOLDER], named)
+
     async def _models(self, request: web.Request) -> web.Response:
+        """A front end also asks on its own behalf, with no user, and then its token is enough."""
+        if named := wire.named_user(request.headers, request.query.get("user")):
+            await self._user(request, named)
         return web.json_response(wire.model_list())
 
     async def _messages(self, request: web.Request) -> web.Response:
-        user, chat = request.query.get("user", wire.DEFAULT_USER), request.query.get("chat_id", "")
-        after = request.query.get("after", "0")
-        if not (
-            wire.NAME.fullmatch(user) and wire.NAME.fullmatch(chat) and after.isdecimal() and len(after) < 18
-        ):
+        user = await self._user(request, wire.named_user(request.headers, request.query.get("user")))
+        chat, after = request.query.get("chat_id", ""), request.query.get("after", "0")
+        if not (wire.NAME.fullmatch(chat) and after.isdecimal() and len(after) < 18):
             raise Problem(400, "Give chat_id, and optionally user, and the id of a message as after.")
         clauses = "WHERE chat = ? AND seq > ? ORDER BY seq LIMIT ?"
         found = await asyncio.to_thread(
@@ -162,7 +171,9 @@ class HttpChannel:
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         asked = wire.parse(await request.read(), request.headers)
+        asked = replace(asked, user=await self._user(request, asked.user))
         message, known = await self._accept(asked)
+        message = replace(message, verified=bool(request[HOLDER]))
         call = Call(message.id, message.chat, request, has_mail=known)
         self._calls.setdefault(call.chat, set()).add(call)  # before it is queued, or we could miss the answer
         try:
@@ -193,7 +204,7 @@ class HttpChannel:
         try:
             await self._receive(message)
         except TurnedAway:
-            await asyncio.to_thread(self.histories.abandon, asked, message.chat)
+            await asyncio.to_thread(self.histories.abandon, asked, message.chat, message.id)
             raise
 
     async def _respond(self, asked: Asked, call: Call) -> web.Response:
@@ -242,13 +253,13 @@ class HttpChannel:
             letter.chat,
             letter.reply,
         )
-        if letter.ending == "failed":
-            raise Problem(502, parcels[-1].text)
+        if letter.ending in STATUS:
+            raise Problem(STATUS[letter.ending], parcels[-1].text, final=True)
         return Reply(parcels[-1].text, letter.ending, "\n\n".join(parcel.text for parcel in parcels[:-1]))
 
     async def _note_history(self, asked: Asked, call: Call, answer: str) -> None:
-        if not asked.chat:
-            await asyncio.to_thread(self.histories.answered, asked, call.chat, answer)
+        if asked.may_branch or not asked.chat:
+            await asyncio.to_thread(self.histories.answered, asked, call.chat, answer, call.id)
 
 
 def _asides(reply: Reply) -> Json:

@@ -19,13 +19,15 @@ from lamarck.core.tools import explain
 MODEL = "lamarck"
 DEFAULT_USER = "default"
 NAME = re.compile(r"[\w.@+-]{1,64}")
+USER_HEADER, CHAT_HEADER = "X-OpenWebUI-User-Id", "X-OpenWebUI-Chat-Id"
 Said = tuple[str, str]  # role and text
 
 
 class Problem(LamarckError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, *, final: bool = False) -> None:
         super().__init__(message)
         self.status = status
+        self.passing = status == 429 and not final  # worth trying again in a moment
 
     def body(self) -> Json:
         kind = "invalid_request_error" if self.status < 500 else "server_error"
@@ -56,8 +58,9 @@ class Body(BaseModel):
 
 @dataclass(frozen=True)
 class Asked:
-    user: str
-    chat: str  # empty if the client named none
+    user: str  # empty if the client named none
+    chat: str  # likewise
+    may_branch: bool  # the chat is a front end's, where an edit rewrites the history under the same name
     key: str
     earlier: list[Said]
     text: str
@@ -74,12 +77,25 @@ def parse(data: bytes, headers: Mapping[str, str]) -> Asked:
         raise Problem(400, "The last message must have the role 'user'.")
     if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
         raise Problem(400, "Only text can be read. Leave out images, audio and files.")
-    user = body.user or DEFAULT_USER
-    chat = headers.get("X-Chat-Id") or str((body.metadata or {}).get("chat_id") or "")
-    if not all(NAME.fullmatch(name) for name in (user, chat) if name):
-        raise Problem(400, "A user or chat id must be 1 to 64 letters, digits or any of . _ @ + -")
+    user = named_user(headers, body.user)
+    chat = _checked(headers.get("X-Chat-Id") or str((body.metadata or {}).get("chat_id") or ""))
+    # Open WebUI's temporary chats have ids such as "local:SOCKET", which name no one chat.
+    may_branch = not chat and bool(NAME.fullmatch(headers.get(CHAT_HEADER, "")))
+    chat = headers[CHAT_HEADER] if may_branch else chat
     history = [(message.role, message.text().strip()) for message in earlier]
-    return Asked(user, chat, headers.get("Idempotency-Key", ""), history, last.text(), bool(body.stream))
+    key = headers.get("Idempotency-Key", "")
+    return Asked(user, chat, may_branch, key, history, last.text(), bool(body.stream))
+
+
+def named_user(headers: Mapping[str, str], given: str | None) -> str:
+    """The header wins. A front end sets it, whereas its users may be able to fill in the body."""
+    return _checked(headers.get(USER_HEADER) or given or "")
+
+
+def _checked(name: str) -> str:
+    if name and not NAME.fullmatch(name):
+        raise Problem(400, "A user or chat id must be 1 to 64 letters, digits or any of . _ @ + -")
+    return name
 
 
 def digest(*parts: object) -> str:
