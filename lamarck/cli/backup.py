@@ -7,20 +7,28 @@ from pathlib import Path
 from lamarck.cli.app import App
 from lamarck.cli.output import say, warn
 from lamarck.cli.restore import whole_home
+from lamarck.core.errors import LamarckError
 from lamarck.service.backup import back_up
+from lamarck.storage.home import Home
 from lamarck.teamwork.kanban import board_address
+from lamarck.tools.workspace import project_root
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", type=Path, default=Path(), metavar="FILE", help="a file or a folder (this one)"
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help="a file or a folder (HOME-backups, beside the home)",
     )
-    parser.add_argument("--keys", action="store_true", help="put the .env files in too")
+    parser.add_argument("--keys", action="store_true", help="put in the files that hold keys too")
     parser.set_defaults(action=backup)
 
 
 def backup(app: App) -> None:
-    main, target = whole_home(app), app.args.file.expanduser().resolve()
+    main = whole_home(app)
+    target = (app.args.file or _usual_folder(main, app.session().workspace)).expanduser().resolve()
     if target.is_dir():
         target /= f"lamarck-{datetime.now().astimezone():%Y%m%d-%H%M%S}.zip"
     board_is_elsewhere = isinstance(board_address(main), str)
@@ -31,3 +39,15 @@ def backup(app: App) -> None:
         warn("Left out: the kanban board is in PostgreSQL. Use pg_dump.")
     warn(f"Files saved: {len(contents.files):,}. The backup is not encrypted, and holds all that was said.")
     say(str(target))
+
+
+def _usual_folder(main: Home, workspace: Path) -> Path:
+    """Not in the workspace, where the agent could read it and a commit could publish it."""
+    places = [main.root.parent / f"{main.root.name}-backups", Path("~/.lamarck-backups").expanduser()]
+    project = project_root(workspace)
+    folder = next((place for place in places if not place.resolve().is_relative_to(project)), places[0])
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise LamarckError(f"Cannot make {folder}: {error.strerror}. Name a place for the backup.") from None
+    return folder

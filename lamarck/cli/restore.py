@@ -26,5 +26,8 @@ def go_back(app: App) -> None:
     main = whole_home(app)
     done = restore(main, app.args.file.expanduser(), warn)
     say(f"Restored {main.root} as it was at {done.manifest.made:%Y-%m-%d %H:%M} UTC.")
+    if done.not_restored:
+        say("A restore never widens access, so these differ from the backup:")
+        say("\n".join(f"  {line}" for line in done.not_restored))
     if done.kept:
         say(f"What was there is in {done.kept}. Delete that when you are sure.")

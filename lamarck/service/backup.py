@@ -9,24 +9,29 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from lamarck import __version__
 from lamarck.core.errors import LamarckError
+from lamarck.guard.secrets import mask
 from lamarck.service import profiles
+from lamarck.service.revoking import RECORD
 from lamarck.storage.database import Database
 from lamarck.storage.home import REPLACED, RESTORING, Home
-from lamarck.storage.text import MAX_BYTES, TEMPORARY, check_writable, scrub
+from lamarck.storage.sensitive import is_secret
+from lamarck.storage.text import MAX_BYTES, TEMPORARY, check_writable, read_text, scrub
 
 FORMAT = 1
 MANIFEST = "lamarck-backup.json"
 MAX_FILES = 100_000
 KEYS = ".env"
+SERVERS = "mcp.json"
 # Paths within a home, whether the main one or a profile.
 DATABASES = ("state.db", "kanban.db", "eval/replies.db")
 BESIDE_DATABASES = tuple(name + end for name in DATABASES for end in ("-wal", "-shm", "-journal", ".lock"))
@@ -51,8 +56,22 @@ def is_machinery(name: str) -> bool:
         or (inner.endswith(".lock") and "/" not in inner)  # a skill's own uv.lock is kept
         or inner in BESIDE_DATABASES
         or name.startswith("profiles/.")
+        or name == RECORD
         or fnmatchcase(PurePosixPath(name).name, TEMPORARY.format("*"))
     )
+
+
+def holds_keys(name: str, path: Path) -> bool:
+    """People also paste tokens into their list of servers."""
+    if within_home(name) == SERVERS:
+        with suppress(LamarckError):
+            return mask(text := read_text(path).plain) != text
+    return is_secret(path)
+
+
+def key_files(root: Path) -> list[tuple[str, Path]]:
+    found = ((path.relative_to(root).as_posix(), path) for path in _walk(root, root, {root}))
+    return [(name, path) for name, path in found if path.is_file() and holds_keys(name, path)]
 
 
 def stays_inside(name: str) -> bool:
@@ -101,6 +120,7 @@ def _is_a_backup(path: Path) -> bool:
 
 
 def _fill(archive: ZipFile, main: Home, scratch: Path, keys: bool) -> Contents:
+    made = datetime.now(UTC).isoformat(timespec="seconds")
     with ExitStack() as opened:
         with ExitStack() as locks:
             locks.enter_context(main.writing())  # which also stops profiles from coming and going
@@ -119,19 +139,35 @@ def _fill(archive: ZipFile, main: Home, scratch: Path, keys: bool) -> Contents:
         for number, (name, database) in enumerate(databases.items()):
             database.check()
             large[name] = database.copy_to(scratch / f"{number}.db")
+            if not keys:
+                _forget_key_files(large[name])
     for name, path in large.items():
         archive.write(path, name)
-    made = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = {"format": FORMAT, "lamarck": __version__, "made": made, "files": len(contents.files)}
     archive.writestr(MANIFEST, json.dumps(manifest))
     return contents
+
+
+def _forget_key_files(copy: Path) -> None:
+    """The journal keeps each file that it has written or moved, a skill's `.env` among them."""
+    with closing(Database(copy)) as db:
+        if not db.run("SELECT 1 FROM versions WHERE name = 'journal'"):
+            return
+        changes = "(SELECT * FROM journal_changes UNION ALL SELECT * FROM journal_owed)"
+        paths = [path for (path,) in db.run(f"SELECT DISTINCT path FROM {changes}")]
+        if secret := [path for path in paths if is_secret(PurePosixPath(path))]:
+            for table, path in product(("journal_changes", "journal_owed"), secret):
+                db.run(f"DELETE FROM {table} WHERE path = ?", path)
+            in_use = f"SELECT coalesce(old, '') FROM {changes} UNION SELECT coalesce(new, '') FROM {changes}"
+            db.run(f"DELETE FROM journal_files WHERE hash NOT IN ({in_use})")
+            db.run("VACUUM")  # or the bytes would still be in the file
 
 
 def _contents(root: Path, keys: bool) -> Contents:
     contents = Contents()
     for path in _walk(root, root, {root}):
         name = path.relative_to(root).as_posix()
-        if within_home(name) == KEYS and not keys:
+        if not keys and holds_keys(name, path):
             contents.notes.append(f"{name} holds keys. --keys puts it in.")
         elif not path.is_file():
             contents.notes.append(f"{name} is a broken or circular link, or not an ordinary file.")

@@ -20,6 +20,8 @@ from filelock import FileLock, Timeout
 from lamarck.core.errors import LamarckError
 from lamarck.service import profiles
 from lamarck.service.backup import DATABASES, KEYS
+from lamarck.service.carry_over import Present, carry_over
+from lamarck.service.revoking import RECORD
 from lamarck.service.unpacking import UNTOUCHED, Manifest, unpack
 from lamarck.storage.home import REPLACED, RESTORING, Home
 
@@ -32,6 +34,7 @@ SIGNS_OF_A_HOME = {*DATABASES, KEYS, REPLACED, "config.toml", "SOUL.md", "memory
 class Restored:
     manifest: Manifest
     kept: Path | None  # what was in the home, if anything was
+    not_restored: list[str]  # the rights in the backup that the home had withdrawn
 
 
 def restore(main: Home, source: Path, tell: Callable[[str], None] = lambda line: None) -> Restored:
@@ -43,10 +46,17 @@ def restore(main: Home, source: Path, tell: Callable[[str], None] = lambda line:
         with _marked(main):
             _wait_until_unused(main, tell)
             with main.writing(), ExitStack() as doors:
+                not_restored = list(carry_over(_present(main), incoming, manifest.made))
                 for name in DATABASES[:2]:  # in case a process was on its way in before the marker
                     doors.enter_context(FileLock(main.root / f"{name}.lock"))
-                _carry_over_keys(main, incoming)
-                return Restored(manifest, _swap(main.root, incoming))
+                return Restored(manifest, _swap(main.root, incoming), not_restored)
+
+
+def _present(main: Home) -> Present:
+    """The marker lists the folders that earlier tries had begun to move the home into."""
+    names = (main.root / RESTORING).read_text().split()
+    moved = [folder for name in names if (folder := main.root / REPLACED / name).is_dir()]
+    return Present([*moved, main.root])
 
 
 @contextmanager
@@ -120,20 +130,12 @@ def _is_open(path: Path) -> bool:
     return False
 
 
-def _carry_over_keys(main: Home, incoming: Path) -> None:
-    """A profile's folder moves whole. The main home's own keys just stay where they are."""
-    for name in profiles.names(main)[1:]:
-        ours, theirs = (root / "profiles" / name / KEYS for root in (main.root, incoming))
-        if ours.is_file() and theirs.parent.is_dir() and not theirs.exists():
-            shutil.copy(ours, theirs, follow_symlinks=False)
-
-
 def _movable(folder: Path) -> list[Path]:
     """Locks stay, since other processes may be waiting on them."""
     return [
         path
         for path in sorted(folder.iterdir())
-        if path.suffix != ".lock" and path.name not in ("locks", "lost+found", REPLACED, RESTORING)
+        if path.suffix != ".lock" and path.name not in ("locks", "lost+found", REPLACED, RESTORING, RECORD)
     ]
 
 
@@ -141,6 +143,8 @@ def _swap(root: Path, incoming: Path) -> Path | None:
     old = [path for path in _movable(root) if path.name != KEYS or (incoming / KEYS).exists()]
     stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-"
     kept = Path(tempfile.mkdtemp(prefix=stamp, dir=root / REPLACED))
+    with (root / RESTORING).open("a") as marker:
+        marker.write(f"{kept.name}\n")
     moves = [(path, kept / path.name) for path in old]
     moves += [(path, root / path.name) for path in _movable(incoming)]
     try:
