@@ -38,9 +38,9 @@ def _in_either(then: list[Any], now: list[Any]) -> list[Any]:
 SETTINGS: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
     **{f"{channel}.enabled": (min, False) for channel in CHANNELS},
     **{f"{channel}.allow_from": (_in_both, []) for channel in CHANNELS},
-    "http.allow_from": (_in_both, HttpSettings().allow_from),
-    "http.host": (lambda then, now: now, HttpSettings().host),
-    "gateway.guest_tools": (_in_both, GatewaySettings().guest_tools),
+    "http.allow_from": (_in_both, HttpSettings.model_fields["allow_from"].default),
+    "http.host": (lambda then, now: now, HttpSettings.model_fields["host"].default),
+    "gateway.guest_tools": (_in_both, GatewaySettings.model_fields["guest_tools"].default),
     "permissions.allow": (_in_both, []),
     "permissions.sandbox": (_in_both, []),
     "permissions.ask": (_in_either, []),
