@@ -75,6 +75,11 @@ def test_a_command_gets_the_call_as_json_and_blocks_it_with_exit_2(build, sessio
         "scope": "owner",
         "tool": "write_file",
         "arguments": {"path": "a.txt", "content": text},
+        "hook_event_name": "PreToolUse",
+        "session_id": session.id,
+        "cwd": str(workspace),
+        "tool_name": "Write",
+        "tool_input": {"file_path": str(workspace / "a.txt"), "content": text},
     }
 
 
@@ -87,7 +92,7 @@ def test_a_command_gets_the_call_as_json_and_blocks_it_with_exit_2(build, sessio
         ({"command": "./missing.sh"}, "exited with 127"),
         ({"command": "echo DENIED"}, "answered 'DENIED'"),
         ({"command": "echo '{\"block\": '"}, "not one JSON object"),
-        ({"command": 'echo \'{"blok": "no"}\''}, "only: arguments, block, context"),
+        ({"command": 'echo \'{"blok": "no"}\''}, "only: arguments, ask, block, context"),
         ({"command": "echo '{\"block\": true}'"}, "block: Input should be a valid string"),
         ({"function": "guard.py:crash"}, "raised ZeroDivisionError"),
         ({"function": "guard.py:hang", "timeout": 0.2}, "took over 0.2 s"),

@@ -67,6 +67,12 @@ def test_a_search_by_a_command_skips_them_or_asks(rig, no_sandbox, search):
     assert "grep tool" in rig.asked[0].reason if no_sandbox else "is read here" in result.text
 
 
+@needs_sandbox
+def test_a_search_that_skips_one_has_not_failed(rig):
+    result = rig.bash("grep -rl ACME .")
+    assert result.outcome == "ok" and "app.py" in result.text and "api/.env\n" not in result.text
+
+
 def test_a_rule_for_the_next_command_does_not_free_the_search(rig, gated):
     ruled = gated('allow = ["bash(rev)"]')
     assert ruled.bash("grep -r ACME . | rev").outcome == "refused"

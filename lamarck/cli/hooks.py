@@ -1,11 +1,13 @@
 """s20: `lamarck hooks`: what would run in this workspace, in the order that it would."""
 
 import argparse
+from contextlib import closing
 
 from lamarck.cli.app import Actions, App
 from lamarck.cli.output import listing, warn
 from lamarck.guard.hook_calls import POINTS
 from lamarck.guard.hook_set import Hooks
+from lamarck.models.scripted import ScriptedModel
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +19,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def show(app: App) -> None:
     """list the hooks that run in this workspace (the default)"""
-    hooks = Hooks(app.home, lambda line, session: warn(app.home.hint(line))).of(app.session())
+    with closing(app.recipe().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # for its tools
+        known = Hooks(app.home, lambda line, session: warn(app.home.hint(line)), lambda: agent.tools)
+        hooks = known.of(app.session())
+        for slip in known.slips(app.session()):
+            warn(f"warning: {slip}")
     rows = [
         {"point": hook.point, **hook.declared.model_dump(), "source": hook.source, "name": hook.name}
         for hook in sorted(hooks, key=lambda hook: POINTS.index(hook.point))

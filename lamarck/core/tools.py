@@ -32,6 +32,7 @@ class Tool:
     preview: Action = show_arguments  # what a person is shown before approving a call
     refine: Callable[[Json, Session], Effect] | None = None  # for a tool whose calls differ in effect
     listed: bool = True  # an unlisted tool can be called, but its description is not in every request
+    command: Action | None = None  # the shell command that a call amounts to, for the guards on `bash`
 
     def effect_of(self, arguments: Json, session: Session) -> Effect:
         """What this one call would do. `effect` is the most that any call can."""

@@ -21,14 +21,15 @@ from lamarck.guard.rules import Tier, Verdict, strictest
 from lamarck.tools.runtimes import RUNTIMES, SHELLS, Name, import_paths, program_for, script_file
 
 
+def as_command(runtime: Name, script: str) -> str:
+    return script if runtime in SHELLS else shlex.join([*RUNTIMES[runtime].inline, script])
+
+
 def judge_script(runtime: Name, script: str, permissions: Permissions, session: Session) -> Verdict:
     start = RUNTIMES[runtime].inline
-    if runtime in SHELLS:
-        verdict = permissions.judge_command(script, session)
-    else:
-        verdict = permissions.judge_command(shlex.join([*start, script]), session)
-        if verdict.tier == Tier.ASK and not verdict.insisted:
-            verdict = Verdict(Tier.ASK, f"A {runtime} program can do anything that you can")
+    verdict = permissions.judge_command(as_command(runtime, script), session)
+    if runtime not in SHELLS and verdict.tier == Tier.ASK and not verdict.insisted:
+        verdict = Verdict(Tier.ASK, f"A {runtime} program can do anything that you can")
     # A rule may name the interpreter itself, by any of its names.
     names = (shlex.join([program, *start[1:], ""]) for program in RUNTIMES[runtime].programs)
     ruled = [permissions.judge_command(command, session) for command in names]
@@ -62,5 +63,8 @@ def exec_tool(agent: Agent, permissions: Permissions) -> Tool:
         program_for(arguments["runtime"])  # what cannot work fails before anyone is asked
         return f"# {arguments['runtime']}\n{arguments['script']}"
 
+    def command(arguments: Json, session: Session) -> str:
+        return as_command(arguments["runtime"], arguments["script"])
+
     permissions.judges["exec"] = judge
-    return replace(Tool.from_function(exec, "execute", preview=preview), refine=effect)
+    return replace(Tool.from_function(exec, "execute", preview=preview), refine=effect, command=command)

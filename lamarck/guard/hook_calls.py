@@ -15,7 +15,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from copy import deepcopy
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +26,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.messages import Json
 from lamarck.core.tools import explain
+from lamarck.guard import claude_code
 from lamarck.storage.config import Settings
 from lamarck.tools import shell
 
@@ -45,7 +45,7 @@ Function = Callable[[Json], object]
 
 MAY_ANSWER: dict[Point, set[str]] = {
     "session_start": {"context"},
-    "pre_tool_use": {"block", "arguments", "context"},
+    "pre_tool_use": {"block", "ask", "arguments", "context"},
     "post_tool_use": {"block", "context"},
     "pre_compact": {"block"},
     "post_compact": {"context"},
@@ -91,6 +91,7 @@ class HookSettings(Settings):
 class Answer(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
     block: str | None = None  # the reason
+    ask: str | None = None  # why a person must approve the call
     arguments: Json | None = None  # these replace the call's arguments of the same names
     context: str | None = None  # for the model to read
 
@@ -121,14 +122,10 @@ class Hook:
     def name(self) -> str:
         return " ".join((self.declared.command or self.declared.function).split())[:80]
 
-    def matches(self, subject: str) -> bool:
-        patterns = self.declared.match.lower().split("|")
-        return any(fnmatchcase(subject.lower(), pattern.strip()) for pattern in patterns)
-
     def ask(self, event: Json, workspace: Path, cancel: threading.Event) -> Answer:
         if self.declared.command:
-            return self._understand(self._run(event, self.folder or workspace, cancel))
-        return self._understand(self._call(event, cancel))
+            return self._understand(self._run(event, self.folder or workspace, cancel), event)
+        return self._understand(self._call(event, cancel), event)
 
     def _run(self, event: Json, folder: Path, cancel: threading.Event) -> object:
         with TemporaryDirectory() as scratch:
@@ -138,7 +135,8 @@ class Hook:
                 folder,
                 timeout=self.declared.timeout,
                 cancel=cancel,
-                env=os.environ | {INSIDE: self.point, "PYTHONDONTWRITEBYTECODE": "1"},
+                env=os.environ
+                | {INSIDE: self.point, "PYTHONDONTWRITEBYTECODE": "1", "CLAUDE_PROJECT_DIR": str(folder)},
                 stdin=json.dumps(event, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n",
                 max_chars=MAX_ANSWER_BYTES,
             )
@@ -180,12 +178,13 @@ class Hook:
                 raise Failed(self._late())
         return outcome.result()
 
-    def _understand(self, said: object) -> Answer:
+    def _understand(self, said: object, event: Json) -> Answer:
         allowed = MAY_ANSWER.get(self.point, set())
         if said in (None, "") or not allowed:
             return Answer()
         if isinstance(said, str) and self.point != "pre_tool_use":  # there, "DENIED" must not pass for a yes
             return Answer(context=said if "context" in allowed else None)
+        said = claude_code.answer(said, event) if isinstance(said, dict) else said
         if not isinstance(said, dict) or said.keys() - allowed:
             keys = ", ".join(sorted(allowed))
             raise Failed(f"it answered {str(said)[:100]!r}. Answer nothing, or an object with only: {keys}.")

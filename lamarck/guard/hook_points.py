@@ -1,6 +1,7 @@
 """s20: the eight points, each made from a wrapper or a listener that the agent already had a place for."""
 
 import json
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -13,8 +14,9 @@ from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.events import Event
 from lamarck.core.messages import ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Approval, Session, is_owner
+from lamarck.core.tools import show_arguments
 from lamarck.guard.consent import always_yes
-from lamarck.guard.hook_set import Hooks
+from lamarck.guard.hook_set import FOR_GUESTS, Hooks
 from lamarck.guard.secrets import masked_arguments
 
 CONTEXT = "[From the user's {point} hook:]\n{text}"
@@ -24,6 +26,7 @@ GAVE_UP = "The turn ends here, sent back {count} times, though a stop hook objec
 MAX_OPEN = 200  # conversations. A gateway meets new ones for ever, and most never say goodbye
 CLOSING_SECONDS = 30
 PATIENCE_SECONDS = 0.5
+log = logging.getLogger(__name__)
 
 
 class Points:
@@ -50,7 +53,19 @@ class Points:
         if before.arguments is not None:
             call = replace(call, arguments=json.dumps(before.arguments))
             self._own_up(call, session)
+        if before.ask is not None:
+            self._put_to_the_user(call, before.ask, session)
         return self._after_tool(call, run(call, session), session)  # the gate is inside `run`
+
+    def _put_to_the_user(self, call: ToolCall, reason: str, session: Session) -> None:
+        if not is_owner(session):
+            raise Refused(FOR_GUESTS)
+        if session.approver is None:
+            raise Refused(f"{call.name} needs approval and there is nobody to ask. {reason}")
+        if not session.approver(
+            Approval(call.name, show_arguments(call.parsed() or {}, session), reason, insisted=True)
+        ):
+            raise Refused("The user declined this call. Do not try it another way.")
 
     def _after_tool(self, call: ToolCall, result: ToolResult, session: Session) -> ToolResult:
         if result.outcome == "refused":
@@ -103,7 +118,9 @@ class Points:
             message, sent_back = UserMessage(SENT_BACK.format(reason=reason), "harness"), sent_back + 1
 
     def _begin(self, session: Session) -> None:
-        self.hooks.of(session)  # so that an untrusted workspace is mentioned even if no point fires
+        if is_owner(session):  # this also mentions an untrusted workspace, even if no point fires
+            for slip in self.hooks.slips(session):
+                log.warning("%s", slip)
         series = self.series(session.id)
         with self._lock:
             is_known = self._open.pop(session.id, None)

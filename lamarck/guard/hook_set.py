@@ -5,7 +5,7 @@ There is no answer that means "allow". A hook can stop a call or change it, and 
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.core.session import OWNER, Session, is_owner
-from lamarck.core.tools import explain
+from lamarck.core.tools import Tool, explain
+from lamarck.guard import hook_match
 from lamarck.guard.hook_calls import (
     INSIDE,
     MAX_WORDS_CHARS,
@@ -38,8 +39,11 @@ log = logging.getLogger(__name__)
 
 
 class Hooks:
-    def __init__(self, home: Home, tell: Callable[[str, Session], None]) -> None:
-        self.home, self.tell = home, tell
+    def __init__(
+        self, home: Home, tell: Callable[[str, Session], None], tools: Callable[[], Mapping[str, Tool]] = dict
+    ) -> None:
+        self.home, self.tell, self.tools = home, tell, tools
+        self._checked: list[Hook] = []
         self.settings = home.settings(HookSettings)
         self.secrets = known_secrets(home.env)
         self.trust = Trust(home)
@@ -69,28 +73,41 @@ class Hooks:
 
     def fire(self, point: Point, subject: str, session: Session, **facts: object) -> Answer:
         """Ask each hook that matches `subject`, in order, until one blocks."""
-        hooks = [hook for hook in self.of(session) if hook.point == point and hook.matches(subject)]
+        hooks = [hook for hook in self.of(session) if hook.point == point]
         if not hooks or (INSIDE in os.environ and point != "pre_tool_use"):
             return Answer()  # a hook may run `lamarck ask`. Its guards still hold, but it must not recur
         event = self._event(point, session, facts)
-        arguments, contexts = event.get("arguments"), []
+        arguments, contexts, question = event.get("arguments"), [], None
         for hook in hooks:
-            answer = self._ask(hook, event, session)
+            answer = self._ask(hook, subject, event, session)
             if answer.block is not None:
                 return Answer(block=self._words(answer.block) if is_owner(session) else FOR_GUESTS)
+            if answer.ask is not None:
+                question = self._words(f"The hook `{hook.name}` asks. {answer.ask}".strip())
             if answer.arguments:
-                event["arguments"] = event["arguments"] | answer.arguments
+                event["arguments"] = answer.arguments
             if answer.context and is_owner(session):  # it was written for you, and may be private
                 contexts.append(self._words(answer.context))
-        changed = event.get("arguments") != arguments
-        return Answer(arguments=event["arguments"] if changed else None, context="\n".join(contexts))
+        changed = event["arguments"] if event.get("arguments") != arguments else None
+        return Answer(ask=question, arguments=changed, context="\n".join(contexts))
 
-    def _ask(self, hook: Hook, event: Json, session: Session) -> Answer:
+    def slips(self, session: Session) -> list[str]:
+        """What is wrong with the hooks' patterns, each said once."""
+        fresh = [hook for hook in self.of(session) if hook not in self._checked]
+        self._checked += fresh
+        return [line for hook in fresh for line in hook_match.slips(hook, self.tools())]
+
+    def _ask(self, hook: Hook, subject: str, event: Json, session: Session) -> Answer:
         folder = (
             session.workspace if session.scope == OWNER and session.workspace.is_dir() else self.home.root
         )
+        if not (shown := hook_match.shown_to(hook, subject, event, self.tools(), session)):
+            return Answer()
         try:
-            answer = hook.ask(event, folder, session.cancel)
+            answer = hook.ask(shown, folder, session.cancel)
+            if answer.arguments:
+                whole = hook_match.rewritten(event, shown, answer.arguments)
+                answer = answer.model_copy(update={"arguments": whole})
         except LamarckError as error:
             failure = f"The {hook.point} hook `{hook.name}` failed: {error}"
             if hook.point == "pre_tool_use":  # a guard that cannot answer has not said yes

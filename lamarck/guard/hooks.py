@@ -1,7 +1,7 @@
 """s20: your own code, run at eight points in the agent's life.
 
-A rule in a prompt is followed most of the time. A hook runs every time. `hook_calls` runs one, `hook_set`
-chooses them and combines their answers, `hook_points` says when, and `trust` keeps out a stranger's.
+A rule in a prompt is followed most of the time. A hook runs every time. `hook_calls` runs one, `hook_match`
+chooses them, `hook_set` combines their answers, `hook_points` says when, and `trust` keeps out a stranger's.
 """
 
 from lamarck.core.agent import Agent
@@ -16,7 +16,7 @@ __all__ = ["HookSettings", "Hooks", "Points", "add_hook", "install"]
 
 def install(agent: Agent, home: Home) -> Points:
     """The recipe connects the two points of compaction, which lives in a package above this one."""
-    points = Points(agent, Hooks(home, agent.tell))
+    points = Points(agent, Hooks(home, agent.tell, lambda: agent.tools))
     agent.run_wrappers.append(points.around_run)
     agent.tool_wrappers.append(points.around_tool)  # a child copies this list, and so has the hooks too
     agent.listeners.append(points.watch)

@@ -85,6 +85,10 @@ class Permissions:
             return verdict
         effect = tool.effect_of(arguments, session)
         limits = list(self._limits(name, effect, arguments, session))
+        if tool.command and any(rule.name == "bash" and rule.words for rule in holding_back(rules)):
+            from lamarck.guard import shell_policy
+
+            limits += shell_policy.held_back(tool.command(arguments, session), self._places(session))
         if rule is None and name in self.file_writers and is_owner(session):
             rule = self._places(session).allowing(_path(arguments["path"], session))
         if rule and rule.tier == Tier.SANDBOX:

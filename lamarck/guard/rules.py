@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import Field, field_validator
 
+from lamarck.guard import claude_code
 from lamarck.storage.config import Settings
 from lamarck.storage.text import shorten
 
@@ -87,7 +88,8 @@ class Rule:
         return Verdict(self.tier, reason, subject, insisted=self.tier == Tier.ASK)
 
     def names_tool(self, tool: str) -> bool:
-        return not self.words and fnmatchcase(tool.lower(), self.name)
+        is_alias = self.tier >= Tier.ASK and self.text.strip() in claude_code.TOOLS.get(tool, ())
+        return not self.words and (is_alias or fnmatchcase(tool.lower(), self.name))
 
     def names_command(self, argv: Sequence[str]) -> bool:
         if self.name != "bash" or not self.words or not argv:

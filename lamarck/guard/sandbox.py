@@ -156,13 +156,12 @@ def _mounts(
 
 
 def _cover(path: Path, scratch: Path) -> list[str]:
-    """Git cannot work without its settings, so it gets a copy of them without the tokens."""
+    """An empty folder or file. Git cannot work without its settings, so it gets them without the tokens."""
     if path.is_dir():
         return ["--tmpfs", str(path)]
-    source = Path(os.devnull)
-    if is_git_config(path) and path.is_file() and os.access(path, os.R_OK):
-        source = scratch / os.urandom(8).hex()
-        source.write_bytes(re.sub(GIT_CREDENTIAL, b"", path.read_bytes()))
+    is_needed = is_git_config(path) and path.is_file() and os.access(path, os.R_OK)
+    source = scratch / os.urandom(8).hex()
+    source.write_bytes(re.sub(GIT_CREDENTIAL, b"", path.read_bytes()) if is_needed else b"")
     return ["--ro-bind", str(source), str(path)]
 
 

@@ -45,6 +45,13 @@ def judge(command: str, places: Places) -> Verdict:
     return verdict
 
 
+def held_back(command: str, places: Places) -> list[Verdict]:
+    """What the user's `bash(...)` rules have against a command that another tool would run."""
+    reading = Reading(command, places)
+    runs = (words[start:] for words in loose_commands(command) for start in range(len(words)))
+    return [verdict for words in runs for verdict in reading.denied(words)]
+
+
 class Reading:
     def __init__(self, command: str, places: Places) -> None:
         self.command = command

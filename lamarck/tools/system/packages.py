@@ -8,7 +8,7 @@ import platform
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
@@ -121,9 +121,10 @@ def _is_arch() -> bool:
 
 def tools(programs: Programs, choice: str) -> list[Tool]:
     packages = Packages(programs, choice)
+    install = Tool.from_function(packages.package_install, "execute", preview=packages.preview)
     return [
         Tool.from_function(packages.package_search, "read"),
         Tool.from_function(packages.package_query, "read"),
         Tool.from_function(packages.package_updates, "read"),
-        Tool.from_function(packages.package_install, "execute", preview=packages.preview),
+        replace(install, command=packages.preview),
     ]

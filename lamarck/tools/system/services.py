@@ -1,5 +1,6 @@
 """l3: systemd's services, and the journal in which they complain."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -41,12 +42,13 @@ def service_tools(programs: Programs) -> list[Tool]:
         """Change a service. `enable` makes it start at boot, and does not start it now."""
         return programs.change(command(action, name)) or f"Done: {action} {unit(name)}."
 
+    control = Tool.from_function(
+        service_control, "execute", preview=lambda arguments, _: programs.preview(command(**arguments))
+    )
     return [
         Tool.from_function(service_list, "read"),
         Tool.from_function(service_status, "read"),
-        Tool.from_function(
-            service_control, "execute", preview=lambda arguments, _: programs.preview(command(**arguments))
-        ),
+        replace(control, command=control.preview),
     ]
 
 
