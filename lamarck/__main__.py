@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 COMMANDS = {
     "chat": "talk to the agent (the default)",
     "ask": "ask one thing and exit",
+    "diff": "show what the last turn changed in the workspace",
+    "undo": "take the last turn's changes to the workspace back",
+    "redo": "take the last undo back",
     "demo": "watch it learn; needs no key",
     "init": "choose a model",
     "doctor": "check the set-up",

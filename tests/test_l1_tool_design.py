@@ -185,7 +185,7 @@ def test_a_change_made_meanwhile_is_not_overwritten(lab):
             rig.file.write_text(CODE.replace("a = 1", "a = 7"))
 
     rig.parts.agent.listeners.append(meanwhile)
-    assert rig.edit(FIRST, DONE).outcome == "error" and rig.file.read_text().startswith("a = 7")
+    assert rig.edit(FIRST, DONE).outcome == "refused" and rig.file.read_text().startswith("a = 7")
 
 
 def test_the_editor_can_reach_nothing_but_its_copy(lab, workspace):

@@ -8,7 +8,7 @@ from lamarck.guard import echoes, secrets
 from lamarck.knowledge import memory
 from lamarck.knowledge.memory import Memory
 from lamarck.storage import transcripts
-from lamarck.storage.home import Home
+from lamarck.storage.home import CHECKPOINTS, Home
 from lamarck.storage.transcripts import Transcripts
 from lamarck.tools import files, search, shell
 
@@ -27,7 +27,7 @@ def base(home: Home, model: Model) -> Base:
         f"You work in the folder {session.workspace.absolute().name!r}; paths are relative to it. "
         f"This prompt was written on {home.now():%A %Y-%m-%d}."
     )
-    files.install(agent, protected=home.root)
+    files.install(agent, protected=home.root, copies=home.root / CHECKPOINTS / "seen")
     search.install(agent)
     shell.install(agent)
     echoes.install(agent)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lamarck.core.messages import Model, ToolCall, ToolResult
 from lamarck.core.session import OWNER, Session
 from lamarck.guard import hooks, permissions
+from lamarck.guard.checkpoints import recording
 from lamarck.knowledge.providers import MemoryProvider
 from lamarck.recipes import service
 from lamarck.recipes.service import Service, service_parts
@@ -26,6 +27,7 @@ def guarded_parts(home: Home, model: Model, providers: Sequence[MemoryProvider] 
     parts = service_parts(home, model, providers)
     policy = permissions.install(parts.agent, home)
     points = hooks.install(parts.agent, home)
+    recording.install(parts.agent, home, policy)
     points.series = chat_of
     parts.compactor.on_start = points.before_compacting
     parts.compactor.on_summary = points.after_compacting

@@ -23,7 +23,7 @@ from lamarck.guard.secrets import mask
 from lamarck.service import profiles
 from lamarck.service.revoking import RECORD
 from lamarck.storage.database import Database
-from lamarck.storage.home import REPLACED, RESTORING, Home
+from lamarck.storage.home import CHECKPOINTS, REPLACED, RESTORING, Home
 from lamarck.storage.sensitive import is_secret
 from lamarck.storage.text import MAX_BYTES, TEMPORARY, check_writable, read_text, scrub
 
@@ -52,7 +52,7 @@ def is_machinery(name: str) -> bool:
     """It belongs to the processes that use a home, and not to what the home knows."""
     inner = within_home(name)
     return (
-        inner.split("/")[0] in ("locks", REPLACED, RESTORING, MANIFEST)
+        inner.split("/")[0] in ("locks", CHECKPOINTS, REPLACED, RESTORING, MANIFEST)
         or (inner.endswith(".lock") and "/" not in inner)  # a skill's own uv.lock is kept
         or inner in BESIDE_DATABASES
         or name.startswith("profiles/.")

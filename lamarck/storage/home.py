@@ -24,6 +24,7 @@ from lamarck.storage.text import DiskError
 
 RESTORING = "restoring"  # a file in the main home, while `lamarck restore` has the home to itself
 REPLACED = "replaced"  # a folder there, with what each restore found in its way
+CHECKPOINTS = "checkpoints"  # a folder in each home, with copies of workspaces' files. It is never backed up
 HINT = re.compile(
     r"(?:^|(?<=[`\[])|(?<=: ))lamarck(?= (?!--profile)[-a-z]|`)"
 )  # a command that a message suggests

@@ -32,7 +32,8 @@ from lamarck.storage.syntax import load_toml
 from lamarck.storage.text import read_text, scrub
 from lamarck.teamwork.children import perform, relay
 from lamarck.teamwork.tasks import Task
-from lamarck.tools.workspace import fitting, lines_of, locate, marker
+from lamarck.tools import diffs
+from lamarck.tools.workspace import lines_of, locate
 
 ROLE = (
     "You edit one file, as another agent asks. Find the place, make exact replacements with edit_file, "
@@ -92,11 +93,9 @@ class Editor:
         if (broken := _syntax_error(target, after)) and not _syntax_error(target, before):
             raise LamarckError(f"{path} is unchanged: the edit would have broken its syntax ({broken}).")
         change = {"path": path, **as_one_replacement(before, after)}
-        diff = lines_of(self.agent.tools["edit_file"].preview(change, session))
+        diff = self.agent.tools["edit_file"].preview(change, session)
         self._through_the_gate("edit_file", change, session)
-        shown = fitting(diff, MAX_DIFF_CHARS)
-        rest = [marker(f"{len(diff) - len(shown)} more lines of diff") + "\n"] * (shown != diff)
-        return "".join([f"Edited {path}. {feedback}\n", *shown, *rest])
+        return f"Edited {path}. {feedback}\n{diffs.shortened(diff, MAX_DIFF_CHARS)}"
 
     def _draft(self, brief: str, copy: Path, session: Session) -> Outcome:
         editor = self.agent.child([name for name in TOOLS if name in self.agent.tools])

@@ -2,21 +2,23 @@
 
 The model sees plain text: no line numbers, no BOM, every line ending in \\n. The file keeps what it had, so
 the model never needs to know how it was saved. A write is planned before it is made, and the same plan gives
-the diff a person approves: what cannot work fails before anyone is asked.
+the diff a person approves: what cannot work fails before anyone is asked. That includes a write to a file
+that has changed since the model saw it.
 """
 
-import difflib
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from pydantic import Field
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
+from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
 from lamarck.core.tools import Action, Tool
 from lamarck.storage.text import (
@@ -28,9 +30,15 @@ from lamarck.storage.text import (
     unify_newlines,
     write_atomically,
 )
+from lamarck.tools import diffs
+from lamarck.tools.seen_files import SeenFiles
 from lamarck.tools.workspace import fitting, is_within, lines_of, locate, marker, relative
 
-CONTEXT_LINES = 3
+MAX_CHANGE_CHARS = 4_000
+STALE = "{path} has changed since you last saw it, so nothing was written. {advice}"
+KEEP_THIS = "Write again, and keep this change unless the user has said otherwise."
+READ_AGAIN = "Read it again first."
+GONE = "It was moved or deleted. Write it again only if the user still wants it."
 
 Positive = Annotated[int, Field(ge=1)]
 
@@ -43,8 +51,14 @@ class Plan:
     data: bytes
 
 
-def install(agent: Agent, *, protected: Path | None = None, max_chars: int = 30_000) -> None:
-    """`protected` is a folder that these tools may read and never write: the Lamarck home."""
+def install(
+    agent: Agent, *, protected: Path | None = None, copies: Path | None = None, max_chars: int = 30_000
+) -> None:
+    """`protected` is a folder that these tools may read and never write: the Lamarck home.
+
+    `copies` is where to keep each file as it was last seen. Without it, they last as long as the agent.
+    """
+    seen = SeenFiles(copies or Path(agent.cleanup.enter_context(TemporaryDirectory(prefix="lamarck-"))))
     writing = threading.Lock()  # two conversations that edit one file must not undo each other
 
     def writable(path: str, session: Session) -> Path:
@@ -57,25 +71,65 @@ def install(agent: Agent, *, protected: Path | None = None, max_chars: int = 30_
         check_writable(target)
         return target
 
+    def may_read(path: str, session: Session) -> bool:
+        try:
+            agent.gate(reader, reader.validate({"path": path}), replace(session, approver=None))
+        except Refused:
+            return False
+        return True
+
+    def refuse_if_stale(
+        path: str, target: Path, now: TextFile | None, session: Session, content: str | None = None
+    ) -> None:
+        if (last := seen.get(target, session)) is None:
+            return
+        if now is None:
+            seen.shown(target, None, session)
+            raise Refused(STALE.format(path=path, advice=GONE))
+        advice = READ_AGAIN
+        if last.matches(now):
+            if content is None or not seen.was_refused(target, session, content):
+                return  # otherwise the model was shown the change, and has sent the same text again
+        elif last.text is not None and may_read(path, session):  # or a write would be a way to read it
+            diff = diffs.unified(path, last.text, now.plain)
+            if len(diff) <= MAX_CHANGE_CHARS:
+                advice = KEEP_THIS
+                seen.shown(target, now, session)
+            advice += f"\n{diffs.shortened(diff, MAX_CHANGE_CHARS)}"
+        seen.refused(target, content, session)
+        raise Refused(STALE.format(path=path, advice=advice))
+
     def plan_write(path: str, content: str, session: Session) -> Plan:
         target = writable(path, session)
         before = read_text(target) if target.exists() else None
+        refuse_if_stale(path, target, before, session, content)
+        if before:  # it must not change between the diff that a person approves and the write, either
+            seen.glimpsed(target, before, session)
         return _plan(target, before, _styled_like(before, content) if before else content)
 
     def plan_edit(path: str, old: str, new: str, session: Session) -> Plan:
         target = writable(path, session)
-        before = read_text(target)
+        refuse_if_stale(path, target, before := read_text(target), session)
         return _plan(target, before, replaced(before, unify_newlines(old), unify_newlines(new), path))
 
     def read_file(path: str, session: Session, offset: Positive = 1, limit: Positive | None = None) -> str:
         """Read a text file, or `limit` lines of it from line `offset`."""
-        return _excerpt(read_text(locate(path, session)), offset, limit, max_chars)
+        file = read_text(target := locate(path, session))
+        text = _excerpt(file, offset, limit, max_chars)
+        # Part of a file may leave out what has changed, and the model never sees what `edit` reads.
+        is_for_a_tool = sum(span.kind == "tool" and span.session == session.id for span in session.spans) > 1
+        if not is_for_a_tool and (text == scrub(file.plain) or seen.was_refused(target, session)):
+            seen.shown(target, file, session)
+        else:
+            seen.glimpsed(target, file, session)
+        return text
 
     def write_file(path: str, content: str, session: Session) -> str:
         """Create a file or replace all of it."""
         with writing:
             plan = plan_write(path, content, session)
             write_atomically(plan.target, plan.data)
+            seen.written(plan.target, TextFile(plan.text), session)
         return f"Wrote {len(plan.data):,} bytes to {path}."
 
     def edit_file(path: str, old: str, new: str, session: Session) -> str:
@@ -83,13 +137,25 @@ def install(agent: Agent, *, protected: Path | None = None, max_chars: int = 30_
         with writing:
             plan = plan_edit(path, old, new, session)
             write_atomically(plan.target, plan.data)
+            if seen.get(plan.target, session):
+                seen.written(plan.target, TextFile(plan.text), session)
         return f"Edited {path}."
 
     def list_dir(session: Session, path: str = ".") -> str:
         """List a folder."""
         return _listing(locate(path, session), max_chars)
 
-    agent.add_tool(Tool.from_function(read_file, "read"))
+    def note_named_files(
+        call: ToolCall, session: Session, run: Callable[[ToolCall, Session], ToolResult]
+    ) -> ToolResult:
+        result, arguments = run(call, session), call.parsed() or {}
+        command = arguments.get("command") or arguments.get("script")
+        if isinstance(command, str) and result.outcome != "refused":
+            seen.named_in(command, session)
+        return result
+
+    agent.tool_wrappers.append(note_named_files)
+    agent.add_tool(reader := Tool.from_function(read_file, "read"))
     agent.add_tool(Tool.from_function(write_file, "write", preview=_diff_of(plan_write)))
     agent.add_tool(Tool.from_function(edit_file, "write", preview=_diff_of(plan_edit)))
     agent.add_tool(Tool.from_function(list_dir, "read"))
@@ -153,16 +219,11 @@ def replaced(file: TextFile, old: str, new: str, path: str) -> str:
     if seen.find(old, start + 1) >= 0:
         raise LamarckError(f"`old` occurs more than once in {path}. Add the lines around it.")
     # Text quoted only to find the place is not rewritten, so its odd line ends and stray bytes survive.
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    head = diffs.shared_length(old, new)
+    tail = diffs.shared_length(old[head:][::-1], new[head:][::-1])
     before = file.text[: _position_in(file.text, start + head)]
     after = file.text[_position_in(file.text, start + len(old) - tail) :]
     return before + new[head : len(new) - tail].replace("\n", file.newline) + after
-
-
-def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
-    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
 
 
 def _position_in(text: str, plain_position: int) -> int:
@@ -195,21 +256,5 @@ def _diff_of(make_plan: Callable[..., Plan]) -> Action:
 
 def _diff(plan: Plan, session: Session) -> str:
     name = relative(plan.target, session)  # past any link: the file that will really change
-    old = lines_of(plan.before.plain) if plan.before else []
-    new = lines_of(unify_newlines(plan.text))
-    lines = _unified_diff(old, new, f"a/{name}" if plan.before else "/dev/null", f"b/{name}")
-    diff = "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
-    return scrub(diff or (f"{name}: no line changes" if plan.before else f"{name}: a new, empty file"))
-
-
-def _unified_diff(old: list[str], new: list[str], old_name: str, new_name: str) -> Iterator[str]:
-    """difflib can take minutes over a long file, so it is not given the ends that did not change."""
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
-    head, tail = max(head - CONTEXT_LINES, 0), max(tail - CONTEXT_LINES, 0)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    for line in difflib.unified_diff(old, new, old_name, new_name, n=CONTEXT_LINES):
-        is_position = line.startswith("@@")
-        yield re.sub(r"(?<=[-+])\d+", lambda n: str(int(n[0]) + head), line) if is_position else line
+    diff = diffs.unified(name, plan.before and plan.before.plain, unify_newlines(plan.text))
+    return diff or scrub(f"{name}: no line changes" if plan.before else f"{name}: a new, empty file")
