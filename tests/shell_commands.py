@@ -268,6 +268,7 @@ uvx lamarck learned approve 3
 timeout 9 lamarck workflow approve daily
 lamarck ask --yes 'do it'
 lamarck gateway pair ABCD
+lamarck gateway link http:me
 echo '[permissions]' > ../home/config.toml
 sed -i /deny/d ../home/config.toml
 cd ../home && rm config.toml

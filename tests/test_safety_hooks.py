@@ -67,6 +67,11 @@ def test_rules_follow_what_a_tool_does_too(build, session, workspace, no_real_se
     assert [result.text[:7] for result in results(session)] == ["Denied:", "Denied:", "changed"]
 
 
+def test_a_rule_that_names_no_tool_is_reported(build, caplog):
+    build(config='[permissions]\ndeny = ["WebFetch", "run_shell", "exec", "mcp__shop__*"]')
+    assert caplog.messages == ["[permissions] names 'run_shell', which is no tool."]
+
+
 def test_a_claude_code_hook_guards_the_same_files(build, session, workspace):
     (workspace / "frozen.txt").write_text("one")
     (workspace / "link").symlink_to("frozen.txt")

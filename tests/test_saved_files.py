@@ -10,6 +10,7 @@ from lamarck.context import project
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.guard import hook_set, trust
+from lamarck.guard.hook_match import matches
 from lamarck.guard.permissions import Permissions, Tier
 from lamarck.knowledge import exchange, notes, skill_format
 from lamarck.knowledge.memory import Memory
@@ -99,7 +100,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(name, text, cause):
 
 def test_a_guard_guards_whatever_the_case_of_its_pattern():
     (hook,) = hooks(saved("hooks.toml", HOOK.replace("'bash'", "'Bash | MCP__*'")))
-    assert [hook.matches(tool) for tool in ("bash", "mcp__Notes__add", "grep")] == [True, True, False]
+    assert [matches(hook, tool) for tool in ("bash", "mcp__Notes__add", "grep")] == [True, True, False]
 
 
 @pytest.mark.parametrize(("written", "on_disk"), [("NFC", "NFD"), ("NFD", "NFC")])

@@ -18,7 +18,7 @@ TOOLS = {
     "list_dir": ("LS", "Glob"),
     "web_fetch": ("WebFetch",),
     "web_search": ("WebSearch",),
-    "delegate": ("Task", "Agent"),
+    "delegate_task": ("Task", "Agent"),
     "todo": ("TodoWrite",),
     "skill": ("Skill",),
 }

@@ -12,7 +12,7 @@ USERS_OWN = [
     Rule.parse(Tier.DENY, f"bash(lamarck {words})")
     for words in (
         *("config", "trust", "permissions", "init", "profile", "--yes"),
-        *("learned approve", "workflow approve", "gateway pair", "cron add"),
+        *("learned approve", "workflow approve", "gateway pair", "gateway link", "cron add"),
     )
 ]
 SYSTEM = re.compile(r"/+(?:bin|boot|dev|etc|home|lib|lib64|opt|root|sbin|usr|var|Users|System)?")

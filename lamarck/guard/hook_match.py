@@ -16,7 +16,7 @@ from lamarck.core.tools import Tool
 from lamarck.guard import claude_code
 from lamarck.guard.hook_calls import Hook
 from lamarck.tools.runtimes import SHELLS
-from lamarck.tools.shelf import Shelf
+from lamarck.tools.shelf import MCP, Shelf
 
 SUBJECTS = {
     "session_start": ["new", "resumed"],
@@ -29,15 +29,20 @@ SUBJECTS = {
 ADDED_BY_THE_GATEWAY = "message"
 
 
+def matches(hook: Hook, subject: str) -> bool:
+    return any(_names(pattern, hook.point, subject) for pattern in _patterns(hook))
+
+
 def shown_to(
     hook: Hook, subject: str, event: Json, tools: Mapping[str, Tool], session: Session
 ) -> Json | None:
     """The event as `hook` gets it, or None if the hook is about something else."""
-    is_named = any(_names(pattern, hook.point, subject) for pattern in _patterns(hook))
-    is_about_bash = "tool" in event and any(
-        _names(pattern, hook.point, "bash") for pattern in _patterns(hook)
-    )
-    if "tool" in event and (is_named or is_about_bash) and (command := _command(event, tools, session)):
+    is_named = matches(hook, subject)
+    if (
+        "tool" in event
+        and (is_named or matches(hook, "bash"))
+        and (command := _command(event, tools, session))
+    ):
         arguments = event["arguments"] | {"command": command}
         event, subject = event | {"tool": subject if is_named else "bash", "arguments": arguments}, "bash"
     elif not is_named:
@@ -92,6 +97,7 @@ def _may_come(pattern: str, tools: Mapping[str, Tool]) -> bool:
 
 def _command(event: Json, tools: Mapping[str, Tool], session: Session) -> str:
     with suppress(LamarckError):  # then the call itself will fail in the same way
-        if (tool := tools.get(event["tool"])) and tool.command:
+        # Looking up an MCP tool would start its server before the hook had had its say.
+        if not event["tool"].startswith(MCP) and (tool := tools.get(event["tool"])) and tool.command:
             return tool.command(tool.validate(event["arguments"]), session)
     return ""

@@ -53,8 +53,12 @@ class Points:
         if before.arguments is not None:
             call = replace(call, arguments=json.dumps(before.arguments))
             self._own_up(call, session)
-        if before.ask is not None:
-            self._put_to_the_user(call, before.ask, session)
+        try:
+            if before.ask is not None:
+                self._put_to_the_user(call, before.ask, session)
+        except Cancelled:  # at the question, so we know the outcome
+            session.cancel.set()
+            raise Refused(NOT_RUN) from None
         return self._after_tool(call, run(call, session), session)  # the gate is inside `run`
 
     def _put_to_the_user(self, call: ToolCall, reason: str, session: Session) -> None:

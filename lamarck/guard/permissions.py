@@ -20,7 +20,7 @@ from lamarck.core.errors import Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Approval, Lasting, Session, is_owner
 from lamarck.core.tools import Effect, Tool
-from lamarck.guard import sandbox, unasked_git
+from lamarck.guard import claude_code, sandbox, unasked_git
 from lamarck.guard.decisions import Decisions
 from lamarck.guard.places import Places
 from lamarck.guard.rules import PermissionSettings, Rule, Tier, Verdict, holding_back, strictest
@@ -28,6 +28,7 @@ from lamarck.guard.survey import checkout_of
 from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from lamarck.tools import shell
+from lamarck.tools.shelf import Shelf
 from lamarck.tools.workspace import marker, root
 
 __all__ = ["PermissionSettings", "Permissions", "Tier", "Verdict", "install"]
@@ -264,9 +265,11 @@ def install(agent: Agent, home: Home) -> Permissions:
 def _warn_of_slips(rules: Sequence[Rule], agent: Agent) -> None:
     """`deny = ["curl"]` looks as if it works. It names a tool, and there is no such tool."""
     for rule in rules:
-        if not rule.words and rule.name not in ("bash", *agent.tools) and shutil.which(rule.name):
-            message = "[permissions] names %r, which is no tool. For the program, write bash(%s)."
-            logging.getLogger(__name__).warning(message, rule.text, rule.name)
+        if rule.words or any(map(rule.names_tool, ("bash", "message", *agent.tools, *claude_code.TOOLS))):
+            continue
+        if not (isinstance(agent.tools, Shelf) and agent.tools.may_hold(rule.name)):
+            fix = f" For the program, write bash({rule.name})." if shutil.which(rule.name) else ""
+            logging.getLogger(__name__).warning("[permissions] names %r, which is no tool.%s", rule.text, fix)
 
 
 def _is_git(verdict: Verdict) -> bool:

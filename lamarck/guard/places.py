@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain, takewhile
 from pathlib import Path
 
 from lamarck.guard.rules import Rule, Tier, Verdict, holding_back
@@ -98,10 +99,16 @@ class Places:
         found = chain(self._near(folder, "secret"), (path for kind, path in scan(folder) if kind == "secret"))
         return next((p for p in map(real, found) if p.is_relative_to(folder) and not self._revealed(p)), None)
 
+    @cached_property
+    def _top(self) -> Path:
+        return checkout_of(self.workspace)
+
     def _near(self, path: Path, kind: Kind) -> list[Path]:
         """What is notable in the folders above `path`. `.env` may be a link to an innocent name."""
-        top = checkout_of(self.workspace)
-        folders = [folder for folder in path.parents if folder.is_relative_to(top)]
+        if not path.is_relative_to(self._top):
+            return []
+        way_down = accumulate(path.relative_to(self._top).parts[:-1], Path.joinpath, initial=self._top)
+        folders = list(takewhile(os.path.isdir, way_down))
         for folder in set(folders) - self._scans.keys():
             self._scans[folder] = list(scan(folder, deep=False))
         return [found for folder in folders for its, found in self._scans[folder] if its == kind]

@@ -181,8 +181,8 @@ def _settings_at_any_depth(folder: Path, env: Mapping[str, str], seen: set[Path]
     entries = _start(folder, ["ls-files", "--stage", "-z", ":(top)"], env).stdout
     inner = {name: value for name, value in env.items() if name not in INHERITED.split()}
     for name in re.findall(rb"\x00160000 [^\t]*\t([^\0]*)", b"\0" + entries):  # a nested repository's mode
-        if os.path.lexists(store := folder / os.fsdecode(name) / ".git"):
-            yield from _settings_at_any_depth(store.parent, inner | {"GIT_DIR": str(store)}, seen)
+        if os.path.lexists(nested := folder / os.fsdecode(name) / ".git"):
+            yield from _settings_at_any_depth(nested.parent, inner | {"GIT_DIR": str(nested)}, seen)
 
 
 def _logins(found: Sequence[Setting]) -> list[tuple[str, str]]:
