@@ -47,7 +47,7 @@ class Recorder:
         if not (gap := self._begin(names, session)):
             return
         conversation, line = session.spans[0].session, NO_CHECKPOINT.format(gap=gap.rstrip("."))
-        if self.permissions.is_confined(session) and not self._is_granted(session):
+        if self.permissions.has_terms(session) and not self._is_granted(session):
             self._end(session)
             self._ask(tool, arguments, session, line)
             self._begin(names, session)
@@ -62,7 +62,7 @@ class Recorder:
             return run(call, session)
         finally:
             deleted = self._end(session)
-            if deleted and self.permissions.is_confined(session):  # nobody was asked, so nobody would know
+            if deleted and self.permissions.has_terms(session):  # nobody was asked, so nobody would know
                 more = f" and {len(deleted) - 3:,} more" * (len(deleted) > 3)
                 line = f"That command deleted {', '.join(deleted[:3])}{more}. [lamarck undo]"
                 self.agent.tell(scrub(line), session)
