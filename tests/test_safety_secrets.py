@@ -46,6 +46,18 @@ def test_reading_one_asks_each_time(rig, name):
     assert all(KEY in rig.use(tool, **arguments).text for tool, arguments in calls)
 
 
+def test_an_edit_cannot_be_used_to_guess_at_one(rig):
+    answers = {rig.use("edit_file", path="api/.env", old=old, new="x").text for old in ("plum", "pear")}
+    assert answers == {"The user declined this call. Do not try it another way."}
+
+
+def test_git_does_not_print_them_outside_a_repository_either(gated, workspace, no_sandbox):
+    write(workspace, ["old/.env"], LINE)
+    write(workspace, ["new/a.txt"])
+    shown = gated().bash("git diff old new").text
+    assert KEY not in shown and "+mine" in shown
+
+
 def test_what_shows_no_secret_does_not_ask(rig):
     commands = ["ls -l api/.env tls/*", "cat api/.env.example", "grep -c credentials app.py", "test -f .env"]
     assert [command for command in commands if rig.bash(command).outcome == "refused"] == []
@@ -59,7 +71,9 @@ def test_the_grep_tool_skips_them_and_says_so(gated, workspace):
     assert KEY not in found and "app.py:1:" in found and "usually hold secrets (6)" in found
 
 
-@pytest.mark.parametrize("search", ["grep -rh ACME .", "cd api && grep -r --include='.e*' ACME"])
+@pytest.mark.parametrize(
+    "search", ["grep -rh ACME .", "grep -rh -e ACME -e app.py", "cd api && grep -r --include='.e*' ACME"]
+)
 def test_a_search_by_a_command_skips_them_or_asks(rig, no_sandbox, search):
     rig.agent.gate = both(read_only, rig.agent.gate)
     result = rig.bash(f"{search} | cut -c17-")

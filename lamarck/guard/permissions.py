@@ -16,13 +16,13 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent
-from lamarck.core.errors import Refused
+from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Approval, Lasting, Session, is_owner
-from lamarck.core.tools import Effect, Tool
+from lamarck.core.tools import Effect, Tool, show_arguments
 from lamarck.guard import claude_code, sandbox, unasked_git
 from lamarck.guard.decisions import Decisions
-from lamarck.guard.places import Places
+from lamarck.guard.places import SECRET, Places
 from lamarck.guard.rules import PermissionSettings, Rule, Tier, Verdict, holding_back, strictest
 from lamarck.guard.survey import checkout_of
 from lamarck.storage import safe_git
@@ -194,7 +194,9 @@ class Permissions:
         reason = str(verdict)
         if any(part.tier == Tier.SANDBOX for part in verdict.parts):
             reason += ". A yes runs all of it outside the sandbox"
-        approval = Approval(name, tool.preview(arguments, session), reason, insisted=verdict.insisted)
+        approval = Approval(
+            name, _preview(tool, arguments, session, verdict), reason, insisted=verdict.insisted
+        )
         if is_owner(session) and not verdict.insisted:
             key, covers = self._reach(name, arguments, approval.preview)
             if number := self.decisions.granted(key, workspace, _conversation(session)):
@@ -270,6 +272,16 @@ def _warn_of_slips(rules: Sequence[Rule], agent: Agent) -> None:
         if not (isinstance(agent.tools, Shelf) and agent.tools.may_hold(rule.name)):
             fix = f" For the program, write bash({rule.name})." if shutil.which(rule.name) else ""
             logging.getLogger(__name__).warning("[permissions] names %r, which is no tool.%s", rule.text, fix)
+
+
+def _preview(tool: Tool, arguments: Json, session: Session, verdict: Verdict) -> str:
+    """What cannot work fails before anyone is asked, unless the reason would tell of a secret file's text."""
+    try:
+        return tool.preview(arguments, session)
+    except LamarckError:
+        if any(part.reason == SECRET for part in verdict.parts):
+            return show_arguments(arguments, session)
+        raise
 
 
 def _is_git(verdict: Verdict) -> bool:

@@ -14,7 +14,8 @@ from lamarck.storage.sensitive import is_obeyed, is_own_setting, is_secret
 
 OWN_CODE = (Path(__file__).resolve().parents[1], Path(sys.prefix).resolve() / "lib")
 OPEN_IN_HOME = "skills"  # a skill may come with scripts to run
-SKIPPED = "usually holds secrets, and is hidden from the search"
+SECRET = "usually holds secrets"
+SKIPPED = f"{SECRET}, and is hidden from the search"
 NOT_YOURS = "is where Lamarck's own settings are kept, and only the user may change those"
 
 
@@ -70,7 +71,7 @@ class Places:
         if in_history or os.path.lexists(path):
             linked = (real(link) for link in self._near(real(path), "secret"))
             if (is_secret(path) or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
-                yield Verdict(Tier.ASK, "usually holds secrets", self.shown(real(path)), insisted=True)
+                yield Verdict(Tier.ASK, SECRET, self.shown(real(path)), insisted=True)
 
     def revealed(self) -> list[Path]:
         """What the user's rules let be read unasked, even if it looks secret."""

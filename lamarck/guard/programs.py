@@ -7,6 +7,7 @@ lists the options that are harmless, so that one which we forgot, or one added n
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ def operands(arguments: Sequence[str]) -> list[str]:
     return [word for word in arguments[:end] if not _is_option(word)] + list(arguments[end + 1 :])
 
 
+def sure_operands(arguments: Sequence[str]) -> list[str]:
+    """Those of a search that cannot be an option's value, as `src` is in `grep -r -e src`."""
+    pairs = pairwise(["", *arguments])
+    return [word for before, word in pairs if not _is_option(word) and not TAKES_A_VALUE.fullmatch(before)]
+
+
 def _is_option(word: str) -> bool:
     return word == "--" or (word.startswith("-") and bool(word.strip("-")))
 
@@ -53,6 +60,9 @@ NONE, ONE = "", "(?:[^\0]*\0)?"
 SEARCH = (
     "--color --count --files-with-matches --fixed-strings --ignore-case --invert-match --line-number "
     "--max-count --no-filename --only-matching --word-regexp --context"
+)
+TAKES_A_VALUE = re.compile(
+    r"-\w*[ABCTegmt]|--(?:max-count|context|color|include|exclude|exclude-dir|glob|type)"
 )
 FIND = (
     "-name -iname -path -ipath -regex -type -maxdepth -mindepth -size -mtime -mmin -newer -empty -perm "

@@ -15,7 +15,7 @@ from pathlib import Path
 from lamarck.guard import unasked_git
 from lamarck.guard.forbidden import DISK, FORK_BOMB, forbidden
 from lamarck.guard.places import Places
-from lamarck.guard.programs import BLIND, BUILDERS, READERS, RUNNERS, look_up, operands
+from lamarck.guard.programs import BLIND, BUILDERS, READERS, RUNNERS, look_up, operands, sure_operands
 from lamarck.guard.rules import Tier, Verdict, holding_back, program_name, strictest
 from lamarck.guard.seals import git_folders
 from lamarck.guard.shell_syntax import Part, Word, loose_commands, parse
@@ -150,7 +150,7 @@ class Reading:
             searching = "rg" in argv[:3] or _is_recursive_grep(argv)
             names = operands(rest) if usage is None or usage.opens else []
             # The first word that a search is given is its pattern. With no other, it searches where it is.
-            no_place = searching and not any(map(os.path.lexists, self.paths(*names[1:])))
+            no_place = searching and not any(map(os.path.lexists, self.paths(*sure_operands(rest)[1:])))
             for name in [*names, "."] if no_place else names:
                 yield from self.reading(name, searching, blind=_unwrapped(argv)[0] in BLIND)
             if known.repositories:
