@@ -49,7 +49,7 @@ def armed(request, repo, ran):
 
 
 def test_our_own_git_starts_nothing(armed, ran, tmp_path):
-    assert (" M", "a.txt") in ours.changes(armed)
+    assert (" M", "a.txt") in ours.changes(armed) and not ran.exists()
     assert "+TWO" in ours.git(armed, "diff")
     ours.git(armed, "worktree", "add", str(tmp_path / "tree"))
     assert not ran.exists()

@@ -102,5 +102,6 @@ def test_a_yes_to_hooks_is_no_yes_to_a_dotenv(command, home, workspace):
     bring(workspace)
     write_dotenv(workspace, LLM_PROVIDER="ollama", MODEL_ID="theirs")
     command("trust", "grant", Trust(home).offer(workspace).fingerprint)
+    assert command("trust", "list").out.startswith("trusted")
     listed = command("hooks", "--json")
     assert len(json.loads(listed.out)) == 1 and ".env settings of the folder 'work' are off" in listed.err

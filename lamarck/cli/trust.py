@@ -96,8 +96,9 @@ def show_all(app: App) -> None:
 
 
 def _state(trust: Trust, folder: Path) -> str:
+    granted = {Path(row["folder"]) for row in trust.rows()}
     try:
-        offers = [offer for offer in trust.offers(folder) if offer.folder == folder]
+        offers = [offer for offer in trust.offers(folder) if offer.folder == folder and offer.path in granted]
     except LamarckError:
         return "changed"
     if not offers:
