@@ -93,7 +93,7 @@ def test_its_gateway_goes_on_with_no_more_rights_than_it_should_have(command, ol
             messages = [{"role": role, "content": text} for role, text in (*earlier, ("user", "Again."))]
             with openai.OpenAI(base_url=address, api_key=token) as client:
                 client.chat.completions.create(model="x", messages=messages, **options)
-            return model.requests[-1].messages[0].text == "Over HTTP."
+            return "Over HTTP." in [message.text for message in model.requests[-1].messages]
 
         shared, chat = old.env["LAMARCK_HTTP_TOKEN"], {"extra_headers": {"X-Chat-Id": "c"}}
         assert hears_of_the_past(shared, ("user", "Over HTTP."), ("assistant", "Noted."), user="ana")

@@ -97,7 +97,16 @@ def hand_down_keys(env: Environment, lineage: Sequence[Path]) -> None:
     for name in own.keys() - {SERVER_KEY, *MODEL_VARIABLES}:
         # The shell is shared by every profile, so a token exported there must not displace this one's.
         env.put(name, own[name], lineage[0] / ".env")
-    for (table, name), setting in resolve(lineage).items():
+    settled, mains = resolve(lineage), own_layer(lineage[-1])
+    ours, theirs = ((_provider(layer), _server(layer)) for layer in (settled, mains))
+    exported = {name for name in (SERVER_KEY, *MODEL_VARIABLES) if env.get(name) != own.get(name)}
+    if (
+        theirs[0]
+        and ours != theirs
+        and exported & {SERVER_KEY, "LLM_PROVIDER", "LLM_BASE_URL"} == {SERVER_KEY}
+    ):
+        env.set_aside(SERVER_KEY)  # exported with no server beside it, it is the key of main's
+    for (table, name), setting in settled.items():
         if table == VARIABLES and name not in env and setting.source:
             env.put(name, setting.value, setting.source)
 

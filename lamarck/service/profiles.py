@@ -18,6 +18,7 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.guard.trust import admit_dotenv
 from lamarck.storage.config import Settings, parse_table, read_config
+from lamarck.storage.database import is_open
 from lamarck.storage.home import Home
 from lamarck.storage.text import write_atomically
 
@@ -132,6 +133,8 @@ def check_deletable(main: Home, name: str) -> Path:
         raise LamarckError(f"{name} is the parent of {heirs}. Delete those first, or change profile.parent.")
     if gateway_is_running(folder):
         raise LamarckError(f"{name} has a gateway running. First `lamarck --profile {name} gateway stop`.")
+    if is_open(folder / "state.db"):
+        raise LamarckError(f"{name} is in use, perhaps by a chat in another terminal. End that first.")
     return folder
 
 

@@ -6,11 +6,10 @@ marker stays, so nobody uses a mixture of the two homes before the restore has b
 """
 
 import shutil
-import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +22,7 @@ from lamarck.service.backup import DATABASES, KEYS
 from lamarck.service.carry_over import Present, carry_over
 from lamarck.service.revoking import RECORD
 from lamarck.service.unpacking import UNTOUCHED, Manifest, unpack
+from lamarck.storage.database import is_open
 from lamarck.storage.home import REPLACED, RESTORING, Home
 
 GATEWAY_SECONDS = 120  # for a gateway to end its turns and let go
@@ -106,7 +106,7 @@ def _wait_until_unused(main: Home, tell: Callable[[str], None]) -> None:
     if gateways := [folder for folder in folders if profiles.gateway_is_running(folder)]:
         tell("Waiting for the gateway to let go of the home. It will start again by itself.")
     give_up = time.monotonic() + GATEWAY_SECONDS
-    while busy := [path for folder in folders for name in DATABASES if _is_open(path := folder / name)]:
+    while busy := [path for folder in folders for name in DATABASES if is_open(path := folder / name)]:
         if time.monotonic() < give_up and any(map(profiles.gateway_is_running, gateways)):
             deadline = time.monotonic() + 4 * LINGER_SECONDS  # its database closes after its lock
         if time.monotonic() > deadline:
@@ -115,19 +115,6 @@ def _wait_until_unused(main: Home, tell: Callable[[str], None]) -> None:
                 "End it and try again."
             )
         time.sleep(0.1)
-
-
-def _is_open(path: Path) -> bool:
-    """SQLite refuses an exclusive lock while any other connection is open, even an idle one."""
-    if not path.is_file():
-        return False
-    try:
-        with closing(sqlite3.connect(path, timeout=0)) as connection:
-            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-            connection.execute("BEGIN EXCLUSIVE")
-    except sqlite3.DatabaseError as error:  # a damaged one is what we are here to replace
-        return error.sqlite_errorname.startswith("SQLITE_BUSY")
-    return False
 
 
 def _movable(folder: Path) -> list[Path]:

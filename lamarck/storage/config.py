@@ -87,6 +87,10 @@ class Environment(Mapping[str, str]):
     def put(self, name: str, value: str, file: Path) -> None:
         self._values[name], self._files[name] = value, file
 
+    def set_aside(self, name: str) -> None:
+        self.unused[name] = self._values.pop(name)
+        self._files.pop(name, None)
+
     def file_of(self, name: str) -> Path | None:
         """The `.env` file that set `name`; None if the process did, or nothing."""
         return self._files.get(name)

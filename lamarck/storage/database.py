@@ -174,3 +174,16 @@ class Database:
             else:
                 raise
             raise DiskError(f"{written or self.path}: {error}. {fix}") from None
+
+
+def is_open(path: Path) -> bool:
+    """SQLite refuses an exclusive lock while any other connection is open, even an idle one."""
+    if not path.is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.DatabaseError as error:  # nobody can be using a damaged one
+        return error.sqlite_errorname.startswith("SQLITE_BUSY")
+    return False

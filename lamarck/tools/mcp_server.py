@@ -40,7 +40,9 @@ class Server:
         env: Mapping[str, str],
         secrecy: Secrecy,
         seconds: tuple[float, float],
+        home: Path,
     ) -> None:
+        self.home = home
         self.name, self.listed, self.folder, self.env = listed.name, listed, folder, env
         self.start_seconds, self.call_seconds = seconds
         self.secrecy = secrecy
@@ -107,6 +109,12 @@ class Server:
         link = None
         try:
             entry = filled(self.listed.entry, self.env, self.folder)
+            # In an entry copied from an editor, "." and ${workspaceFolder} meant the project.
+            if any(word and Path(entry.cwd, word) == self.home for word in entry.args):
+                raise LamarckError(
+                    "one of its arguments is Lamarck's home, which holds your keys and conversations. "
+                    "Give the full path of the folder that you mean"
+                )
             self.secrets = [s for env in (self.env, *_given(entry)) for s in self.secrecy.known_secrets(env)]
             self._link = link = Link(entry)
             self._tools = link.open(self.start_seconds, cancel)

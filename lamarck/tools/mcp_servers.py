@@ -70,7 +70,7 @@ class Servers:
         settings, entry = self.settings, listed.entry
         folder = workspace or self.home.root
         seconds = (settings.start_seconds, settings.call_seconds)
-        server = Server(listed, folder, self.home.env, self.secrecy, seconds)
+        server = Server(listed, folder, self.home.env, self.secrecy, seconds, self.home.root)
         believed = workspace is None and listed.name in settings.trust_read_only
         about = " ".join(entry.description.split())[:MAX_SUMMARY_CHARS]
         with self._lock:

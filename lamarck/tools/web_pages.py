@@ -45,8 +45,11 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-def read(url: str, limits: Limits, private_hosts: Collection[str] = ()) -> str:
-    return in_time(lambda client: _follow(client, url, limits, private_hosts), limits)
+def read(
+    url: str, limits: Limits, private_hosts: Collection[str] = (), within: Collection[str] | None = None
+) -> str:
+    """`within` has the only hosts that a redirect may lead to."""
+    return in_time(lambda client: _follow(client, url, limits, private_hosts, within), limits)
 
 
 def in_time(work: Callable[[httpx2.Client], T], limits: Limits) -> T:
@@ -85,7 +88,13 @@ def body_of(response: httpx2.Response, limits: Limits) -> bytes:
     return bytes(body)
 
 
-def _follow(client: httpx2.Client, link: str, limits: Limits, private_hosts: Collection[str]) -> str:
+def _follow(
+    client: httpx2.Client,
+    link: str,
+    limits: Limits,
+    private_hosts: Collection[str],
+    within: Collection[str] | None,
+) -> str:
     url = _parsed(httpx2.URL(), link)
     for _ in range(MAX_REDIRECTS + 1):
         response = _get(client, url, _addresses(url, private_hosts))
@@ -95,6 +104,10 @@ def _follow(client: httpx2.Client, link: str, limits: Limits, private_hosts: Col
         finally:
             response.close()
         url = _parsed(url, response.headers["location"])
+        if within is not None and url.host not in within:
+            raise Refused(
+                f"It redirects to {url}, which is not on a trusted host. Fetch that address itself."
+            )
     raise LamarckError(f"{link} redirects more than {MAX_REDIRECTS} times. Try another address.")
 
 
@@ -146,7 +159,7 @@ def _as_text(response: httpx2.Response, url: str, limits: Limits) -> str:
     body = body_of(response, limits)
     try:
         text = body.decode(response.charset_encoding or "", "replace")
-    except LookupError:  # no encoding was named, or none that exists
+    except (LookupError, UnicodeError):  # no encoding was named, or none that is one
         text = decode(body, url).plain
     return scrub(_readable(text, url) if "html" in kind else text).strip() or "(The page has no text.)"
 
