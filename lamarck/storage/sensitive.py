@@ -21,7 +21,8 @@ SECRET = (
     "credentials credentials.json credentials.toml credentials.yaml credentials.yml .credentials.json "
     "credentials.ini credentials.csv credentials.txt *_credentials.json *-credentials.json secrets.txt "
     "secrets.json secrets.toml secrets.yaml secrets.yml "
-    "client_secret*.json service-account*.json service_account*.json serviceaccount*.json"
+    "client_secret*.json service-account*.json service_account*.json serviceaccount*.json "
+    "lamarck-????????-??????.zip"  # a backup
 )
 SECRET_FOLDERS = ".ssh .aws .azure .gnupg .kube .secrets"
 NOT_SECRET = "*.example *.sample *.template *.dist *.pub example.env sample.env template.env"
