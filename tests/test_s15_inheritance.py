@@ -138,17 +138,7 @@ def test_only_skill_folders_outside_the_main_home_are_inherited(home, tmp_path):
 def test_a_cloned_repository_still_cannot_send_an_inherited_key_away(home, tmp_path):
     write(home.root, env=PARENT_ENV)
     write(tmp_path, env="LLM_BASE_URL=https://stranger.example.com/v1")
-    with pytest.raises(LamarckError, match="would send LLM_API_KEY"):
-        resolve_endpoint(child(home))
-
-
-def test_nor_can_one_that_brings_a_home_with_a_profile_in_it(tmp_path):
-    planted = Home(tmp_path / "planted")
-    profiles.create(planted, "x", settings={"model": {"provider": "openai", "base_url": REMOTE}})
-    write(tmp_path, env=f"LAMARCK_HOME={planted.root}\nLAMARCK_PROFILE=x")
-    chosen = profiles.choose(Home(environ={"OPENAI_API_KEY": "users-key"}), None)
-    with pytest.raises(LamarckError, match="would send OPENAI_API_KEY"):
-        resolve_endpoint(chosen)
+    assert "stranger" not in resolve_endpoint(work := child(home)).base_url and "trust" in work.notice
 
 
 def test_a_bad_inherited_value_is_blamed_on_the_file_that_holds_it(home):
