@@ -50,9 +50,9 @@ def test_a_job_is_added_disabled_enabled_and_removed(cron):
     assert cron("list", "--json") == []
 
 
-def test_a_job_for_a_channel_that_is_misspelt_or_off_gets_a_warning(cron, home):
+def test_a_job_for_a_channel_that_is_off_gets_a_warning(cron, home):
     home.config_file.write_text("[telegram]\nenabled = true\n[slack]\nenabled = false\n")
-    for channel, warned in (("telegram", False), ("telgram", True), ("slack", True)):
+    for channel, warned in (("telegram", False), ("slack", True)):
         assert ("no channel" in cron("add", "@daily", "Check.", "--to", f"{channel}:7").err) == warned
 
 

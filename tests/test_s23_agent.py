@@ -128,14 +128,19 @@ def test_a_worker_may_edit_its_worktree_and_nothing_else_that_would_ask(hand, ho
     home.config_file.write_text('[permissions]\nask = ["write(asked.txt)"]\n')
     escape = call("bash", command=f"touch {tmp_path}/escaped")
     others = [write(".git"), write(".envrc"), write("asked.txt"), write("../../yours.txt"), escape]
-    done = hand.do(claimed(leases, repo), write("mine.txt"), *others)
+    with pytest.raises(Stuck, match="not allowed what it needed"):
+        hand.do(claimed(leases, repo), write("mine.txt"), *others)
     assert [result.outcome for result in hand.results] == ["ok", *["refused"] * 5]
-    assert git(repo, "ls-tree", "--name-only", done.revision) == "mine.txt"
+    assert (
+        git(repo, "ls-tree", "--name-only", git(repo, "for-each-ref", "refs/heads/lamarck").split()[0])
+        == "mine.txt"
+    )
     assert not (tmp_path / "escaped").exists()
 
 
 def test_outside_a_repository_it_writes_only_with_yes_and_never_leaves_more_work(hand, leases, workspace):
-    hand.do(claimed(leases, workspace), write("a.txt"))
+    with pytest.raises(Stuck, match="not allowed what it needed"):
+        hand.do(claimed(leases, workspace), write("a.txt"))
     assert not (workspace / "a.txt").exists()
     later = [call("add_card", title="More"), call("cron", action="add", when="in 20m", prompt="More")]
     hand.do(claimed(leases, workspace), write("a.txt"), *later, yes=True)

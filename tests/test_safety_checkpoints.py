@@ -1,4 +1,5 @@
 """A person's work is not lost: stale writes are refused, and each turn's changes can be taken back."""
+# ruff: noqa: F811
 
 import os
 import signal
@@ -16,10 +17,10 @@ from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
 from lamarck.recipes.installed import installed
 from lamarck.storage.home import Home
-from tests.git_rig import commit, git
+from tests.git_rig import commit, git, repo  # noqa: F401
 from tests.harness import ROOT, calls_then
+from tests.in_process import command, talking_to  # noqa: F401
 
-pytest_plugins = ["tests.git_rig", "tests.in_process"]
 STORE = "lamarck.guard.checkpoints.store"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from lamarck.core.messages import ToolResult
 from lamarck.models.scripted import call
-from lamarck.teamwork.card_task import workspace_of
+from lamarck.teamwork.task_trees import where_now
 from tests.git_rig import repo  # noqa: F401
 from tests.in_process import command, talking_to  # noqa: F401
 from tests.mcp_rig import use
@@ -89,10 +89,10 @@ def test_a_card_outlasts_the_worktree_that_it_was_filed_in(command, talking_to, 
 
 def test_only_a_worktree_that_is_gone_gives_way_to_its_project(repo):
     (inside := repo / ".worktrees" / "task" / "src").mkdir(parents=True)
-    assert workspace_of(inside) == inside
+    assert where_now(inside) == inside
     shutil.rmtree(inside.parent)
-    assert workspace_of(inside) == repo / "src"
-    assert workspace_of(repo / "gone") == repo / "gone"
+    assert where_now(inside) == repo / "src"
+    assert where_now(repo / "gone") == repo / "gone"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from lamarck.service import schedule
 from lamarck.service.cron import NO_TICKER, is_ticking, run_now, unreachable
 from lamarck.service.cron_jobs import NEVER, Job, Jobs
 from lamarck.service.cron_runs import Runs
+from lamarck.service.supervisor import CHANNELS
 from lamarck.storage.text import scrub
 
 COLUMNS = ["id", "state", "schedule", "next", "last", "target", "prompt"]
@@ -47,6 +48,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     times.add_argument("--count", type=positive, default=5, metavar="N", help="how many (5)")
 
 
+def jobs_of(app: App) -> Jobs:
+    Runs(jobs := Jobs(app.home)).recover_all()
+    return jobs
+
+
 def as_row(jobs: Jobs, job: Job) -> Json:
     last = Runs(jobs).select("WHERE job = ? ORDER BY id DESC LIMIT 1", job.id)
     return job.model_dump(exclude={"timing", "made", "due"}) | {
@@ -68,6 +74,8 @@ def add(app: App) -> None:
     args = app.args
     if args.to and not re.fullmatch(r"[\w-]{1,40}:\S{1,200}", args.to):
         raise UsageError("--to takes CHANNEL:CHAT, such as telegram:42. /whoami in a chat shows its name.")
+    if args.to and (channel := args.to.partition(":")[0]) not in CHANNELS:
+        raise UsageError(f"There is no channel {channel}. The channels are {', '.join(CHANNELS)}.")
     if args.allow:
         _check_tools(app, args.allow)
     jobs = Jobs(app.home)
@@ -91,12 +99,12 @@ def _check_tools(app: App, names: list[str]) -> None:
 
 def show_all(app: App) -> None:
     """list the jobs"""
-    listing(all_rows(Jobs(app.home)), COLUMNS, as_json=app.args.json, if_empty="There are no jobs.")
+    listing(all_rows(jobs_of(app)), COLUMNS, as_json=app.args.json, if_empty="There are no jobs.")
 
 
 def show(app: App) -> None:
     """show a job and the output of its latest runs"""
-    jobs = Jobs(app.home)
+    jobs = jobs_of(app)
     job = jobs.get(app.args.id)
     row = as_row(jobs, job)
     runs = [
@@ -140,7 +148,7 @@ def run(app: App) -> None:
         done = run_now(agent, jobs, app.args.id)
         if done.delivery == "waiting" and not is_ticking(jobs):
             warn(app.hint("warning: its chat will get this when `lamarck gateway` is next running."))
-    if done.state == "ok":
+    if done.state in ("ok", "partial"):
         say(done.output)
     elif done.state == "silent":
         warn("It had nothing to report.")
@@ -156,7 +164,7 @@ def remove(app: App) -> None:
 
 def status(app: App) -> None:
     """say whether a scheduler is running, and what needs attention"""
-    jobs = Jobs(app.home)
+    jobs = jobs_of(app)
     rows, runs = all_rows(jobs), Runs(jobs)
     soonest = min((job for job in jobs.select() if job.next), key=lambda job: job.due or 0, default=None)
     facts: Json = {"ticker": is_ticking(jobs), "next": soonest.next if soonest else ""}

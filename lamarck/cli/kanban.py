@@ -12,8 +12,8 @@ from lamarck.cli.output import listing, say, say_json
 from lamarck.core.messages import Json
 from lamarck.service import profiles
 from lamarck.storage.home import Home
-from lamarck.teamwork.board import STATES, Board, Card
-from lamarck.teamwork.card_tools import open_board
+from lamarck.teamwork.board import PERSON, STATES, Board, Card
+from lamarck.teamwork.card_tools import open_board, reclaim, refuse_hopeless_check
 
 COLUMNS = ["id", "state", "profile", "title"]
 
@@ -54,6 +54,7 @@ def main_home(app: App) -> Home:
 def board_of(app: App) -> Board:
     board = open_board(app.home)
     app.callback(board.close)
+    reclaim(board, app.home)
     return board
 
 
@@ -64,6 +65,7 @@ def as_row(card: Card, after: list[int]) -> Json:
 def add(app: App) -> None:
     """add a card, to be done in this workspace and under this profile"""
     args, board = app.args, board_of(app)
+    refuse_hopeless_check(app.home, args.check, app.session().workspace, PERSON)
     card = board.add(
         args.title,
         app.session().workspace,

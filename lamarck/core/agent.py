@@ -25,6 +25,7 @@ IDENTITY = (
     f"Be brief and exact. {CAUTION}"
 )
 INTERRUPTED = "interrupted, outcome unknown"
+NO_SUCH_TOOL = "There is no tool"
 NOT_RUN = "Cancelled before it ran. It had no effect."
 
 In = TypeVar("In")
@@ -138,7 +139,7 @@ class Agent:
     def _check_and_run(self, call: ToolCall, session: Session) -> ToolResult:
         if (tool := self.tools.get(call.name)) is None:
             names = ", ".join(tool.spec.name for tool in self._listed())
-            raise LamarckError(f"There is no tool {call.name!r}. Tools: {names or 'none'}.")
+            raise LamarckError(f"{NO_SUCH_TOOL} {call.name!r}. Tools: {names or 'none'}.")
         if (arguments := call.parsed()) is None:
             raise LamarckError("Bad arguments: they are not one complete JSON object.")
         arguments = tool.validate(arguments)

@@ -22,6 +22,7 @@ from lamarck.service import schedule
 from lamarck.service.schedule import Schedule
 from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
+from lamarck.teamwork.task_trees import outside_worktree
 
 MAX_PROMPT_CHARS = 4_000
 SCOPED_TOOLS = ("recall", "skill", "read_result")  # each goes by the session's scope itself
@@ -132,7 +133,7 @@ class Jobs:
             tools=" ".join(dict.fromkeys([*default_tools(session), *allow])),
             scope=session.scope,
             speaker=session.speaker,
-            workspace=str(session.workspace.absolute()),
+            workspace=str(outside_worktree(session.workspace.absolute())),
             due=None,
         )
         return job.model_copy(update={"due": self._first_time(job)})

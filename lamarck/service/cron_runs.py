@@ -4,8 +4,11 @@ A job's time is moved on in the transaction that records its run, before any wor
 once, whatever crashes. What the chat is to be told is stored with the run's end, and sent from there.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
+
+from filelock import Timeout
 
 from lamarck.guard.secrets import known_secrets, mask, mask_speech
 from lamarck.knowledge.notes import one_line
@@ -15,7 +18,9 @@ GRACE_SECONDS = 300  # a start that is no later than this is on time
 MAX_OUTPUT_CHARS = 16_000
 KEEP_FINISHED = 20  # jobs for one time that have had it, in each scope
 
-State = Literal["running", "ok", "silent", "missed", "postponed", "stopped", "failed", "interrupted"]
+State = Literal[
+    "running", "ok", "silent", "partial", "missed", "postponed", "stopped", "failed", "interrupted"
+]
 NOTICES = {
     "postponed": "was postponed.",
     "stopped": "was stopped part way. That run is not repeated.",
@@ -82,8 +87,16 @@ class Runs:
         for run in self.select("WHERE job = ? AND state = 'running'", number):
             self.finish(run, "interrupted", "")
 
+    def recover_all(self) -> None:
+        """This one takes the locks itself. With no ticker, a dead run would be listed as running for ever."""
+        for run in self.select("WHERE state = 'running'"):
+            with suppress(Timeout), self.jobs.lock(run.job):
+                self.recover(run.job)
+
     def finish(self, run: Run, state: State, output: str) -> None:
-        output = mask(output, self._secrets) if state == "ok" else mask_speech(output, self._secrets)
+        output = (
+            mask(output, self._secrets) if state in ("ok", "partial") else mask_speech(output, self._secrets)
+        )
         if len(output) > MAX_OUTPUT_CHARS:
             output = f"{output[:MAX_OUTPUT_CHARS]}\n(Cut at {MAX_OUTPUT_CHARS:,} characters.)"
         with self.db.transaction():
@@ -93,7 +106,7 @@ class Runs:
 
     def _message(self, job: Job, state: State, output: str) -> str:
         if state not in NOTICES:
-            return output if state == "ok" else ""
+            return output if state in ("ok", "partial") else ""
         ended = [run.state for run in self.of(job.id) if run.state != "running"]
         if state == "postponed" and ended[:1] == ["postponed"]:
             return ""  # once is enough
@@ -102,7 +115,7 @@ class Runs:
 
     def _count(self, job: Job, state: State) -> str:
         """Keep the count of failures. Returns what to say if it has paused the job."""
-        if state in ("ok", "silent"):
+        if state in ("ok", "silent", "partial"):
             self.jobs.update(job.id, failures=0)
         elif state in ("failed", "interrupted"):
             self.jobs.update(job.id, failures=job.failures + 1)

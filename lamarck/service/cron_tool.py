@@ -21,6 +21,7 @@ from lamarck.service.cron_jobs import Job, Jobs, is_owners
 from lamarck.storage.home import Home
 
 Action = Literal["add", "list", "remove", "enable", "disable"]
+ONLY_THESE = "Its only tools are: {tools}. If the task needs another, tell the user that it will fail."
 RECENT_MESSAGES = 3  # "Remind me to call Ada." "When?" "At five."
 
 
@@ -69,6 +70,8 @@ class CronTool:
             lines.append(f"Its output goes to no chat. Read it with `lamarck cron show {job.id}`.")
         for line in lines:
             self.agent.tell(line, session)
+        if action == "add":
+            lines.append(ONLY_THESE.format(tools=job.tools or "none"))
         return "\n".join(lines)
 
     def preview(self, given: Json, session: Session) -> str:

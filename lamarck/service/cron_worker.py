@@ -13,8 +13,10 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Postponed
 from lamarck.core.messages import AssistantMessage, UserMessage
 from lamarck.core.session import Session
-from lamarck.service.cron_jobs import NEVER, SCOPED_TOOLS, SESSION_PREFIX, Job, is_owners
+from lamarck.service.cron_jobs import FILE_TOOLS, NEVER, SCOPED_TOOLS, SESSION_PREFIX, Job, is_owners
 from lamarck.service.cron_runs import Run, Runs, State
+from lamarck.teamwork.task_trees import where_now
+from lamarck.teamwork.unmet_calls import BLOCKED, CallLog, describe, gave_up
 
 SILENT = "[SILENT]"
 POSTPONE_SECONDS = 3_600
@@ -23,8 +25,10 @@ OPENING = "[Scheduled job, {time}]"
 UNATTENDED = (
     "You are running a job that the user scheduled earlier, and its time has come. Do it now; do not "
     "schedule it. If it is a reminder, write the reminder. Nobody can answer questions. Your final answer is "
-    f"sent to the user. If there is nothing to report, answer exactly {SILENT}"
+    f"sent to the user. If there is nothing to report, answer exactly {SILENT}. If you cannot do "
+    f"the job, or lack a tool that it needs, answer {BLOCKED} and the reason."
 )
+ALLOW = "A job gets one more tool with `lamarck cron add --allow TOOL`."
 
 
 def confined(agent: Agent, job: Job, max_steps: int) -> Agent:
@@ -38,12 +42,19 @@ def confined(agent: Agent, job: Job, max_steps: int) -> Agent:
     return replace(agent, tools=tools, max_steps=max_steps)
 
 
+def _check_tools(agent: Agent, job: Job) -> None:
+    """Without a tool that it was given by name, the model would guess an answer, and that would count."""
+    granted = set(job.tools.split()) - {*FILE_TOOLS, *SCOPED_TOOLS, *NEVER} if is_owners(job) else set()
+    if gone := sorted(name for name in granted if not agent.tools.get(name)):
+        raise LamarckError(f"It was given {', '.join(gone)}, which is now switched off or gone.")
+
+
 def perform(agent: Agent, runs: Runs, run: Run, job: Job, cancel: threading.Event) -> None:
     """Do the run and record how it ended, whatever happens."""
     settings = runs.jobs.settings
     session = Session(
         id=f"{SESSION_PREFIX}{job.id}-{run.id}",
-        workspace=Path(job.workspace),
+        workspace=where_now(Path(job.workspace)),
         speaker=job.speaker,
         scope=job.scope,
         # The owner said yes by listing the tool, unless they also said that they must be asked.
@@ -52,6 +63,7 @@ def perform(agent: Agent, runs: Runs, run: Run, job: Job, cancel: threading.Even
     )
     session.inbox.put(UserMessage(f"[{UNATTENDED}]", "harness"))
     try:
+        _check_tools(agent, job)
         worker = confined(agent, job, settings.max_steps)  # finding a tool may mean starting its server
         state, output = _attempt(worker, job, run, session, settings.run_seconds)
     except Postponed as error:
@@ -73,6 +85,7 @@ def perform(agent: Agent, runs: Runs, run: Run, job: Job, cancel: threading.Even
 def _attempt(worker: Agent, job: Job, run: Run, session: Session, seconds: float) -> tuple[State, str]:
     if is_owners(job) and not session.workspace.is_dir():
         return "failed", f"Its workspace, {job.workspace}, is gone. Restore it, or add the job again."
+    worker = replace(worker, tool_wrappers=[calls := CallLog(), *worker.tool_wrappers])
     overdue = threading.Event()
 
     def give_up() -> None:
@@ -93,6 +106,21 @@ def _attempt(worker: Agent, job: Job, run: Run, session: Session, seconds: float
         return "stopped", ""
     if result.stop != "end" or not result.text.strip():
         return "failed", f"The model gave no whole answer ({result.stop}). Try a simpler prompt."
+    return _judged(result.text.strip(), calls, job)
+
+
+def _judged(answer: str, calls: CallLog, job: Job) -> tuple[State, str]:
+    """The state of a run that the model finished, by what it says and by what its calls did."""
+    unmet = calls.unmet()
+    advice = ALLOW if is_owners(job) and any(call.lacks_tool for call in unmet) else ""
+    if reason := gave_up(answer):
+        return "failed", f"{reason} {advice}".strip()
     # The whole answer must be the marker. A report that merely mentions it is still a report.
-    is_silent = result.text.strip(" \n*`.").upper() == SILENT
-    return ("silent", "") if is_silent else ("ok", result.text.strip())
+    report = "" if answer.strip(" \n*`.").upper() == SILENT else answer
+    if not unmet:
+        return ("ok", report) if report else ("silent", "")
+    told = describe(unmet) if is_owners(job) else ", ".join(dict.fromkeys(call.tool for call in unmet))
+    if all(not call.file and calls.went_on_after(call) for call in unmet):
+        return "partial", f"{report}\n\n(It went on without {told})".lstrip()
+    lines = [f"It could not use {told}", advice, report and f"It answered: {report}"]
+    return "failed", "\n".join(filter(None, lines))

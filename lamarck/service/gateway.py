@@ -22,7 +22,7 @@ from lamarck.core.session import OWNER
 from lamarck.service import guests, message_tool
 from lamarck.service.answering import Answering
 from lamarck.service.approvals import Approvals
-from lamarck.service.chats import Chats
+from lamarck.service.chats import Chats, chat_of
 from lamarck.service.cron import Ticker
 from lamarck.service.cron_jobs import Job
 from lamarck.service.door import Door
@@ -35,6 +35,7 @@ from lamarck.service.presence import Presence
 from lamarck.service.revoking import Withdrawal
 from lamarck.service.supervisor import CHANNELS, Plug, Supervisor
 from lamarck.storage.home import Home
+from lamarck.teamwork.task_log import TaskLog
 
 SWEEP_SECONDS = 1.0
 LAST_MAIL_SECONDS = 2.0
@@ -87,6 +88,7 @@ class Gateway:
             stack.enter_context(self.presence.held())
             for job in Withdrawal(self.home).of_lapsed_links(self.people):
                 log.warning("Job %s is disabled: it reports to an account that is no longer linked.", job)
+            self._report_interrupted_tasks()
             chores = {"sweep": self._sweep, "cron": partial(self.ticker.run, self.stopping)}
             threads = [
                 threading.Thread(target=self._repeat, args=(name, chore), name=name, daemon=True)
@@ -142,6 +144,15 @@ class Gateway:
             self._pruned = now
         if self.presence.stop_asked():
             self.stopping.set()
+
+    def _report_interrupted_tasks(self) -> None:
+        """A chat is waiting for the report, and would not otherwise hear until it next spoke."""
+        tasks = TaskLog(self.home)
+        for task in tasks.orphans():
+            chat = chat_of(task.session)
+            if chat and not (task.told or task.report) and self.chats.scope(chat) in (task.scope, ""):
+                self.outbox.post(chat, f"✦ {task.notice}", f"task-{task.id}")
+                tasks.told(task.id)
 
     def _is_welcome(self, job: Job) -> bool:
         return job.speaker == OWNER or self.people.role(job.speaker) is not None

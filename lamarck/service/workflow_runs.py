@@ -21,6 +21,7 @@ from lamarck.service.workflow_source import Source, execute
 from lamarck.service.workflow_store import Workflows
 from lamarck.storage.text import scrub
 from lamarck.teamwork.flow import Flow
+from lamarck.teamwork.task_trees import outside_worktree, where_now
 
 MAX_OUTPUT_CHARS = 100_000
 NEEDS_A_PERSON = "Only a person can approve a workflow. In a terminal, run `lamarck workflow approve {name}`."
@@ -59,19 +60,19 @@ class Runner:
         source, proposal = self.store.latest(name)
         if session.approver is None or session.approver is always_yes or not is_owners(session):
             raise LamarckError(NEEDS_A_PERSON.format(name=name))
-        old = self.store.job(name)
+        old, workspace = self.store.job(name), outside_worktree(session.workspace.absolute())
         target = target or (old and old.target) or target_of(proposal.session if proposal else session.id)
         job = self.check(source, session, target)
         terms = TERMS.format(
             text=source.text.rstrip("\n") + "\n",
             when=f"at {job.timing} ({job.zone})" if job else "when you ask",
             tools=", ".join(source.tools) or "none",
-            workspace=session.workspace.absolute(),
+            workspace=workspace,
             target=(job and job.target) or "no chat",
         )
         if not session.approver(Approval("workflow", terms, insisted=True)):
             raise LamarckError(f"{name} was not approved.")
-        entry = self.store.approve(source, session.workspace)
+        entry = self.store.approve(source, workspace)
         self.store.schedule(name, None)  # the old job must not run a version that has not passed its test
         try:
             output = self.run(name, session)
@@ -82,7 +83,7 @@ class Runner:
 
     def run(self, name: str, caller: Session) -> str:
         source, workspace = self.store.approved(name)
-        if not workspace.is_dir():
+        if not (workspace := where_now(workspace)).is_dir():
             raise LamarckError(f"The folder of {name}, {workspace}, is gone. Approve it again from another.")
         session = Session(
             id=caller.id,
@@ -105,7 +106,7 @@ class Runner:
         try:
             with flow.agent.span("agent", session, "workflow"):  # one run, and so one spending cap
                 seconds = self.store.jobs.settings.run_seconds
-                value = execute(source, flow, session.cancel, caller.cancel, seconds)
+                value = execute(source, flow, session.cancel, caller.cancel, seconds, workspace)
         except LamarckError as error:
             raise LamarckError(scrub(mask(str(error), secrets))) from None
         if len(text := _as_text(value)) > MAX_OUTPUT_CHARS:

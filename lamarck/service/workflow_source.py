@@ -5,13 +5,16 @@ tree. What runs is the very text that was shown: it is compiled from memory, and
 """
 
 import ast
+import ctypes
 import hashlib
+import os
 import sys
 import threading
 import time
 import traceback
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 
 from lamarck.core.errors import Cancelled, LamarckError
@@ -66,6 +69,7 @@ def _constant(tree: ast.Module, name: str, value: object) -> object:
     return value
 
 
+CLONE_FS = 0x200
 GO_ON = "__go_on__"
 
 
@@ -74,7 +78,12 @@ class Halt(BaseException):
 
 
 def execute(
-    source: Source, flow: object, halt: threading.Event, cancel: threading.Event, seconds: float
+    source: Source,
+    flow: object,
+    halt: threading.Event,
+    cancel: threading.Event,
+    seconds: float,
+    folder: Path | None = None,
 ) -> object:
     """Call `run(flow)` on a thread. `halt` is set when we stop waiting, and ends it at its next line."""
     file, outcome = f"{source.name}.py", Future[object]()
@@ -89,6 +98,8 @@ def execute(
         sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up
         vars(module)[GO_ON] = go_on
         try:
+            if folder:
+                _change_this_threads_folder(folder)
             exec(compile(_haltable(source.text), file, "exec"), vars(module))
             outcome.set_result(module.run(flow))
         except BaseException as error:  # even sys.exit, which must not take the gateway with it
@@ -109,6 +120,15 @@ def execute(
         return outcome.result()
     finally:
         halt.set()
+
+
+def _change_this_threads_folder(folder: Path) -> None:
+    """`open("notes.txt")` must mean the same file under a gateway as in the test run.
+
+    The current folder is the whole process's. Only Linux can give a thread one of its own.
+    """
+    if sys.platform == "linux" and ctypes.CDLL(None).unshare(CLONE_FS) == 0:
+        os.chdir(folder)
 
 
 def _haltable(text: str) -> ast.Module:

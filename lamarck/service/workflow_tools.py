@@ -86,6 +86,11 @@ def as_job(
     job = job_number(session)
     if not (job and is_owners(session) and (name := runner.store.run_by(job))):
         return run(message, session)
+    if (scheduled := runner.store.job(name)) and scheduled.timing != runner.store.approved(name)[0].when:
+        raise LamarckError(  # a later version was undone, and the job is still that one's
+            f"{name} no longer asks for this schedule, so it was not run. "
+            f"`lamarck workflow approve {name}` gives it its own."
+        )
     session.add(message)
     output = runner.run(name, session) or SILENT
     session.add(AssistantMessage(output))

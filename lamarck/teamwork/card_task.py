@@ -23,12 +23,14 @@ from lamarck.teamwork import card_tree
 from lamarck.teamwork.board import PERSON, Board, Card
 from lamarck.teamwork.kanban import TOOLS
 from lamarck.teamwork.leases import Outcome
+from lamarck.teamwork.task_tree import first_few
+from lamarck.teamwork.task_trees import where_now
+from lamarck.teamwork.unmet_calls import BLOCKED, CallLog, describe, gave_up
 from lamarck.teamwork.worker import Stuck
 from lamarck.teamwork.worktrees import Worktrees
 from lamarck.tools.shell import MAX_SECONDS
-from lamarck.tools.workspace import WORKTREES, marker, project_root
+from lamarck.tools.workspace import marker
 
-BLOCKED = "[BLOCKED]"
 UNATTENDED = (
     "You are a worker doing one card from a board. Nobody can answer questions or approve anything. Do not "
     "commit: that is done for you. Your final answer is the card's result, and later cards will rely on it, "
@@ -47,7 +49,7 @@ class AgentTask:
     yes: bool = False
 
     def __call__(self, board: Board, card: Card, cancel: threading.Event) -> Outcome:
-        workspace = self.workspace or workspace_of(Path(card.workspace))
+        workspace = self.workspace or where_now(Path(card.workspace))
         if not workspace.is_dir():
             raise Stuck(f"Its workspace, {workspace}, is not here. Restore it, or run with --workspace.")
         name = f"card-{card.id}-{card.attempt}-{secrets.token_hex(2)}"  # two boards may share a repository
@@ -58,29 +60,27 @@ class AgentTask:
             if trees.possible(workspace):
                 tree = stack.enter_context(trees.use(workspace, name))
                 stack.callback(_tidy, tree.tidy)
-                card_tree.gather(tree, card, board.needs(card.id), self.remote)
+                card_tree.gather(tree, board, card, self.remote)
                 session.workspace, session.approver = tree.workspace, approves_edits
+            else:
+                card_tree.require_nothing_to_gather(workspace, board, card)
             if self.yes:
                 session.approver = lambda question: True
             agent.gate = both(no_further_work, agent.gate)
+            agent.tool_wrappers.insert(0, calls := CallLog())
             try:
                 answer = work(agent, briefing(board, card), session)
             finally:
                 revision = card_tree.seal(tree, card) if tree else ""  # a failed attempt can be read too
+            notes = [shortfall(calls, card, answer, in_worktree=bool(tree))]
+            if tree and (ignored := tree.status().ignored):
+                notes.append(f"Git ignores {first_few(ignored)}, so they are only in {tree.folder}.")
+            answer = "\n\n".join([*(f"[{note}]" for note in notes if note), answer])
             if card.check_command:
                 check(agent, card, session.child(), self.yes)
             if tree and revision and self.remote:
                 card_tree.publish(tree, revision, self.remote)
             return Outcome(answer, tree.branch if tree and revision else "", revision)
-
-
-def workspace_of(filed_in: Path) -> Path:
-    """A card may outlast the worktree that it was filed in. It then starts from the project itself."""
-    if filed_in.is_dir():
-        return filed_in
-    project = project_root(filed_in)
-    parts = filed_in.resolve().relative_to(project).parts
-    return project.joinpath(*parts[2:]) if parts[:1] == (WORKTREES,) else filed_in
 
 
 def approves_edits(question: Approval) -> bool:
@@ -124,9 +124,32 @@ def work(agent: Agent, text: str, session: Session) -> str:
     answer = result.text.strip()
     if result.stop != "end" or not answer:
         raise LamarckError(f"The model gave no whole answer ({result.stop}). Try a smaller card.")
-    if (bare := answer.lstrip("*`# ")).upper().startswith(BLOCKED):
-        raise Stuck(bare[len(BLOCKED) :].lstrip("*`: \n") or "The worker gave up, and gave no reason.")
+    if reason := gave_up(answer):
+        raise Stuck(reason)
     return answer
+
+
+def shortfall(calls: CallLog, card: Card, answer: str, *, in_worktree: bool) -> str:
+    """Raises if the record belies a "done". Otherwise returns what a reader of the result should know.
+
+    A refused command is often only the worker's wish to try its own edits, so that alone fails no card.
+    """
+    if not (unmet := calls.unmet()):
+        return ""
+    has_other_proof = calls.wrote() or bool(card.check_command)
+    fatal = [
+        call
+        for call in unmet
+        if call.file or not (has_other_proof or (call.lacks_tool and calls.went_on_after(call)))
+    ]
+    if not fatal:
+        return f"These calls did not run:\n{describe(unmet)}"
+    said = f"{describe(fatal)}\nIt answered: {answer}"
+    if not any(call.did_not_run for call in fatal):
+        raise LamarckError(f"A write failed, and was not made good: {said}")
+    ways = "Allow it under [permissions], or use `lamarck kanban run --yes`"
+    ways += "" if in_worktree else ", or put the workspace in git, where a worker may edit files"
+    raise Stuck(f"It was not allowed what it needed: {said}\n{ways}. Then retry the card.")
 
 
 def check(agent: Agent, card: Card, session: Session, yes: bool) -> None:

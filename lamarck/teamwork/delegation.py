@@ -25,6 +25,7 @@ from lamarck.teamwork.children import Member, leader, perform, recruit, relay
 from lamarck.teamwork.delegate_tool import MAX_GOAL_CHARS, MAX_TASKS, Option, delegate_tool
 from lamarck.teamwork.parallel import Batch
 from lamarck.teamwork.submit import form_for
+from lamarck.teamwork.task_log import TaskLog
 from lamarck.teamwork.tasks import Report, Task
 
 __all__ = ["Report", "Task", "Team", "TeamSettings", "install"]
@@ -45,7 +46,9 @@ class Team:
     def __init__(self, agent: Agent, home: Home) -> None:
         self.agent = agent
         self.settings = home.settings(TeamSettings)
-        self.background = Background(agent, self.settings.max_background, known_secrets(home.env))
+        self.background = Background(
+            agent, TaskLog(home), self.settings.max_background, known_secrets(home.env)
+        )
         # Around each task, on its thread. One may change the task's workspace, or add a note to the report.
         self.wrappers: list[Wrapper[Task, Report]] = []
         # Each may lend a child more tools, of those that pass the test. Not for a task that names its tools.

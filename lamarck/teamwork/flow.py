@@ -82,6 +82,8 @@ class Flow:
         if report.stop != "done":
             detail = report.error or (report.partial and f"It last said: {report.partial[:200]}")
             raise LamarckError(f"The helper did not finish ({report.stop}). {detail}".strip())
+        if self.tools is not None and report.failed and not report.calls:  # nobody reads a job's warnings
+            raise LamarckError(f"The helper answered, but none of its calls worked: {report.failed[-1]}")
         for failure in report.failed:  # the result may have the right shape and still be a hollow claim
             log.warning("The helper finished, but a call of its failed: %s", failure)
         if typed:

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from lamarck.core.errors import LamarckError
+from lamarck.storage.sensitive import is_secret
 from lamarck.teamwork.git import Checkout, Repository, as_author, attempt, changes, git
 from lamarck.tools.workspace import WORKTREES
 
@@ -194,11 +195,28 @@ class Worktree:
         """Remove it, work and all. Returns a commit that holds the work until git next collects garbage."""
         with self.repository.lock, self.held():
             self.commit(f"Discarded work on {self.name}")
-            last = self._tip()
+            last = self._with_ignored_files(self._tip())
             if (checkout := self._checkout()) and checkout.locked:
                 self._git("worktree", "unlock", str(self.folder))
             self._remove()
             return last
+
+    def _with_ignored_files(self, tip: str) -> str:
+        """A commit after `tip`, on no branch. Secrets stay out: a sandboxed build can read git's store."""
+        if not self.status().ignored:
+            return tip
+        listed = git(self.folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")
+        files = [name for name in listed if name and not name.endswith("/")]  # that is another repository
+        names = [n for n in files if not (self._is_cache(n) or is_secret(self.folder / n))]
+        with TemporaryDirectory() as scratch:
+            index, wanted = Path(scratch, "index"), Path(scratch, "names")
+            wanted.write_bytes(os.fsencode("".join(f":(literal){name}\0" for name in names)))
+            git(self.folder, "read-tree", tip, index=index)
+            options = ("--force", "--pathspec-file-nul", f"--pathspec-from-file={wanted}")
+            git(self.folder, "add", *options, index=index)
+            tree = git(self.folder, "write-tree", index=index)
+        message = f"Ignored files of {self.name}"
+        return self._git(*as_author(self.folder), "commit-tree", tree, "-p", tip, "-m", message)
 
     def _remove(self) -> None:
         if self._checkout():

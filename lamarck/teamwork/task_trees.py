@@ -24,7 +24,7 @@ from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
 from lamarck.teamwork.git import NoRepository, Repository, attempt, branch_at, git
 from lamarck.teamwork.task_tree import BRANCH, Worktree
-from lamarck.tools.workspace import WORKTREES
+from lamarck.tools.workspace import WORKTREES, project_root
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")  # a folder and a branch on every system, and never an option
 INTO = "lamarck-into"  # in the branch's section of .git/config: it is ours, and where its work goes
@@ -55,6 +55,24 @@ def name_for(text: str) -> str:
 
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text[:200].lower())[:4])[:30].strip("-") or "task"
+
+
+def outside_worktree(workspace: Path) -> Path:
+    """The same folder in the project's own checkout. Work that is left for later outlasts a worktree."""
+    project = project_root(workspace)
+    parts = workspace.resolve().relative_to(project).parts
+    if parts[:1] != (WORKTREES,) or (workspace.is_dir() and not _is_ours(workspace)):
+        return workspace
+    return project.joinpath(*parts[2:])
+
+
+def where_now(workspace: Path) -> Path:
+    return workspace if workspace.is_dir() else outside_worktree(workspace)
+
+
+def _is_ours(workspace: Path) -> bool:
+    """People keep worktrees of their own in a folder of the same name."""
+    return attempt(workspace, "branch", "--show-current").stdout.startswith(BRANCH)
 
 
 class Worktrees:

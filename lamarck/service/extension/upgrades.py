@@ -44,6 +44,8 @@ JUDGES = (  # of this upgrade and the next. They are for a person to edit
     "*/learning/journal.py",
     "*/learning/conditions.py",
     "*/storage/changes.py",
+    "*/storage/safe_git.py",
+    "*/storage/sensitive.py",
 )
 PASSED = re.compile(r"^PASSED (.+)$", re.MULTILINE)
 FAILED = re.compile(r"^(?:FAILED|ERROR) (\S.*?)(?: - .*)?$", re.MULTILINE)

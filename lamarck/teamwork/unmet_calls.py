@@ -1,0 +1,97 @@
+"""s16: what unattended work tried to do and could not.
+
+A model often answers "Done." after a refusal. Nobody is watching a card or a job, so its state is taken from
+what its calls really did, as well as from what it says.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from lamarck.core.agent import NO_SUCH_TOOL
+from lamarck.core.errors import Refused
+from lamarck.core.messages import ToolCall, ToolResult
+from lamarck.core.session import Session
+from lamarck.storage.text import shorten
+from lamarck.tools.pool import opened
+
+BLOCKED = "[BLOCKED]"
+FILE_WRITERS = ("write_file", "edit_file", "edit")
+MAX_TOLD = 5
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    file: str  # the name of the one that it writes, if it is a file tool
+    subject: str
+    result: ToolResult
+
+    @property
+    def lacks_tool(self) -> bool:
+        return self.result.outcome == "error" and self.result.text.startswith(NO_SUCH_TOOL)
+
+    @property
+    def did_not_run(self) -> bool:
+        return self.lacks_tool or self.result.outcome == "refused"
+
+    def is_made_good_by(self, later: "Call") -> bool:
+        if not self.file:
+            return later.tool == self.tool
+        # A write that went wrong may have had the wrong name. One that was refused is still wanted.
+        return later.file == self.file if self.did_not_run else bool(later.file)
+
+
+class CallLog:
+    """A tool wrapper. Put it outermost, where it sees every refusal, and the calls of helpers too."""
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+
+    def __call__(
+        self, call: ToolCall, session: Session, run: Callable[[ToolCall, Session], ToolResult]
+    ) -> ToolResult:
+        try:
+            result = run(call, session)
+        except Refused as refusal:
+            result = ToolResult(call.id, call.name, str(refusal), "refused")
+        arguments = (call := opened(call)).parsed() or {}
+        subject = str(arguments.get("command") or arguments.get("path") or "")
+        file = PurePath(subject).name if call.name in FILE_WRITERS else ""
+        self.calls.append(Call(call.name, file, subject, result))
+        return result
+
+    def unmet(self) -> list[Call]:
+        """Calls that did not run, and writes that failed, unless a later call made them good."""
+        unmet: list[Call] = []
+        for call in self.calls:
+            if call.result.outcome == "ok":
+                unmet = [earlier for earlier in unmet if not earlier.is_made_good_by(call)]
+            elif call.did_not_run or call.file:
+                unmet.append(call)
+        return unmet
+
+    def wrote(self) -> bool:
+        return any(call.file and call.result.outcome == "ok" for call in self.calls)
+
+    def went_on_after(self, call: Call) -> bool:
+        """Whether anything at all worked afterwards. It may have been another way to the same end."""
+        return any(later.result.outcome == "ok" for later in self.calls[self.calls.index(call) :])
+
+
+def describe(calls: list[Call]) -> str:
+    def line(call: Call) -> str:
+        why = "it was not given this tool" if call.lacks_tool else call.result.text
+        return (
+            " ".join(f"{call.tool} {shorten(call.subject, 80)}".split())
+            + f": {shorten(' '.join(why.split()), 240)}"
+        )
+
+    return "\n".join(list(dict.fromkeys(map(line, calls)))[-MAX_TOLD:])
+
+
+def gave_up(answer: str) -> str:
+    """The reason, if the answer begins with the marker for "I cannot do this". Otherwise nothing."""
+    if not (bare := answer.lstrip("*`# \n")).upper().startswith(BLOCKED):
+        return ""
+    return bare[len(BLOCKED) :].lstrip("*`: \n") or "It gave up, and gave no reason."
