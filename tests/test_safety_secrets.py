@@ -11,6 +11,8 @@ from lamarck.learning.archive import Archive
 from lamarck.learning.journal import Journal
 from lamarck.learning.replay import copy_of
 from lamarck.learning.skill_install import install_skills
+from lamarck.teamwork import worktree_tools
+from lamarck.teamwork.task_trees import Worktrees
 from tests.gate_rig import a_gated_agent, needs_sandbox  # noqa: F401
 from tests.git_rig import commit, git, repo  # noqa: F401
 from tests.test_safety_sandbox import write
@@ -115,6 +117,17 @@ def test_git_does_not_print_them(gated, repo, no_sandbox):
     ]
     assert [words for words in whole if rig.bash(f"git {words}").outcome != "refused"] == []
     assert rig.bash(f"git show {git(repo, 'rev-parse', 'HEAD')} HEAD:a.txt").outcome == "ok"
+
+
+def test_nor_does_the_diff_of_a_worktree(gated, home, repo):
+    rig, trees = gated(), Worktrees(home)
+    for tool in worktree_tools.tools(trees):
+        rig.agent.add_tool(tool)
+    with trees.use(repo, "task") as tree:
+        write(tree.folder, ["api/.env"], LINE)
+        write(tree.folder, ["b.txt"])
+    shown = rig.use("worktree_diff", name="task").text
+    assert KEY not in shown and "api/.env" in shown and "+mine" in shown
 
 
 @pytest.fixture

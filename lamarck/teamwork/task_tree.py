@@ -123,11 +123,12 @@ class Worktree:
             git(self.folder, *as_author(self.folder), "commit", "--allow-empty", "--message", subject)
             return True
 
-    def diff(self, *, stat: bool = False) -> str:
+    def diff(self, *, stat: bool = False, attributes: Path | None = None) -> str:
         """What the task changed, committed or not. Not what the other branch has gained meanwhile."""
         self._require_on_branch()
         start = self._git("merge-base", self._target(), self._tip())
         options = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", *["--stat=100"] * stat]
+        options[:0] = ["-c", f"core.attributesFile={attributes}"] if attributes else []
         if not self.folder.exists():
             return self._git(*options, start, self._tip())
         with (

@@ -10,9 +10,9 @@ from lamarck.teamwork.task_trees import Worktrees
 NONE = "This repository has no worktrees of Lamarck's."
 
 
-def diff(tree: Worktree) -> str:
+def diff(tree: Worktree, attributes: Path | None = None) -> str:
     """show what a task changed, committed or not"""
-    return tree.diff() or f"{tree.name} has nothing that {tree.into} lacks."
+    return tree.diff(attributes=attributes) or f"{tree.name} has nothing that {tree.into} lacks."
 
 
 def merge(tree: Worktree) -> str:

@@ -4,6 +4,7 @@ from lamarck.core.errors import Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Session
 from lamarck.core.tools import Action, Tool
+from lamarck.guard.unasked_git import secret_attributes
 from lamarck.teamwork import worktree_actions as actions
 from lamarck.teamwork.git import branch_at
 from lamarck.teamwork.task_tree import Worktree
@@ -28,7 +29,8 @@ def tools(trees: Worktrees) -> list[Tool]:
 
     def worktree_diff(name: str, session: Session) -> str:
         """Show what the task in a worktree changed."""
-        text = actions.diff(ours(name, session))
+        with secret_attributes() as attributes:
+            text = actions.diff(ours(name, session), attributes)
         return (
             text if len(text) <= MAX_DIFF_CHARS else f"{text[:MAX_DIFF_CHARS]}\n{marker('the rest is cut')}"
         )
