@@ -57,7 +57,7 @@ class Model:
 
 
 class Process:
-    """`lamarck gateway`, with the default settings except for the port and the limits on rate and spending."""
+    """`lamarck gateway`, with the default settings except for the port and the limits on rate and tokens."""
 
     def __init__(self, folder: Path, model_port: int) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -83,6 +83,7 @@ def test_a_job_that_is_running_is_stopped_and_sends_nothing(rig, command):
     def slow(request):
         rig.holding.append(request)
         until(lambda: request.cancel.is_set(), 10)
+        rig.holding.append("cancelled")
         return "The safe is behind the clock."
 
     rig.model.script = slow
@@ -93,6 +94,7 @@ def test_a_job_that_is_running_is_stopped_and_sends_nothing(rig, command):
         0
     ]
     assert (run.delivery, wire.texts("D1")) == ("expired", ["re: hi"])
+    assert rig.holding[1:] == ["cancelled"]
 
 
 def test_a_turn_a_question_and_unsent_mail_end_with_the_link(rig, command, monkeypatch):
@@ -230,6 +232,7 @@ def test_a_restore_repeats_no_work_and_leaves_nobody_waiting(rig, command, tmp_p
     gateway.lanes.close(0)
     gateway.door.receive("wire", incoming("ben", "Too late for the backup"))
     gateway.deliver("wire:ben", "Not sent yet", "j")
+    last = gateway.outbox.select("ORDER BY seq")[-1].seq
     rig.close()
 
     command("restore", tmp_path / "saved.zip")
@@ -237,6 +240,7 @@ def test_a_restore_repeats_no_work_and_leaves_nobody_waiting(rig, command, tmp_p
     assert wire.heard("ben", 3)[:2] == ["Sent once", "Not sent yet"] and "again" in wire.texts("ben")[2]
     assert (rig.gateway.inbox.count("open"), rig.jobs.get(1).state) == (0, "finished")
     assert len(rig.requests()) == 2
+    assert rig.gateway.outbox.select("WHERE key = 'j'")[0].seq > last
 
 
 def test_a_backup_holds_no_key_file_and_a_restore_keeps_them(command, home, tmp_path):

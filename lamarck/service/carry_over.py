@@ -28,6 +28,7 @@ TABLES = {
     "inbox": "open",
     "outbox": "state = 'waiting'",
     "cron_jobs": "1",
+    "sqlite_sequence": "name IN ('outbox', 'cron_runs')",
 }
 UNANSWERED = "I was restored from a backup before I had answered you. Please send that again."
 
@@ -64,6 +65,7 @@ def _into_one_home(present: Present, incoming: Path, folder: Path, revoked: set[
         yield from narrowing.people(home, now.get("people"), revoked)
         yield from narrowing.folders(home, now.get("trusted"))
         yield from narrowing.grants(home, now.get("permission_grants"))
+        _numbers(home.db, now.get("sqlite_sequence"))
         _messages(Inbox(Outbox(home)), now.get("inbox"), now.get("outbox"))
         _jobs(Jobs(home), now.get("cron_jobs"))
 
@@ -85,6 +87,16 @@ def _keys(present: Present, incoming: Path) -> None:
             if name != KEYS and (incoming / holder).is_dir() and not (incoming / name).exists():
                 (incoming / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 shutil.copy(path, incoming / name, follow_symlinks=False)
+
+
+def _numbers(db: Database, present: Rows) -> None:
+    """A client asks for the messages after a number, and a run's number keeps it from being sent twice."""
+    for name, last in present or ():
+        last = max(
+            [last, *(seq for (seq,) in db.run("SELECT seq FROM sqlite_sequence WHERE name = ?", name))]
+        )
+        db.run("DELETE FROM sqlite_sequence WHERE name = ?", name)
+        db.run("INSERT INTO sqlite_sequence VALUES (?, ?)", name, last)
 
 
 def _messages(inbox: Inbox, unanswered: Rows, unsent: Rows) -> None:
