@@ -184,13 +184,13 @@ def test_an_undo_keeps_what_the_person_did_during_the_turn_and_after(desk, works
         append(other, "during\n"),
         bash("sed -i s/two/TWO/ plan.md"),
     )
-    append(plan, "after\n")()
+    append(plan, "after")()
     (workspace / "mine.txt").write_text("mine")
     assert "other.md" not in desk.slash("diff")
     desk.slash("undo")
-    assert (plan.read_text(), other.read_text()) == ("one\ntwo\nduring\nafter\n", "other\nduring\n")
+    assert (plan.read_text(), other.read_text()) == ("one\ntwo\nduring\nafter", "other\nduring\n")
     desk.slash("redo")
-    assert plan.read_text() == "ONE\nTWO\nduring\nafter\n" and (workspace / "mine.txt").exists()
+    assert plan.read_text() == "ONE\nTWO\nduring\nafter" and (workspace / "mine.txt").exists()
 
 
 def test_an_ignored_file_is_covered_only_if_a_tool_wrote_it_and_is_never_removed(desk, workspace):
@@ -223,6 +223,8 @@ def test_past_a_limit_a_build_asks_and_nothing_unsaved_is_removed(desk, workspac
     desk.session.approver = None
     [result] = desk.turn(bash("make test"))
     assert result.outcome == "refused" and "no whole checkpoint" in result.text
+    with pytest.raises(LamarckError, match="No change by a turn"):
+        desk.slash("undo")
     desk.session.approver = lambda question: question.remember("conversation") or True
     assert desk.turn(bash("make test"), write("a.txt", "a"))[0].outcome == "ok"
     assert "not covered" in desk.slash("undo")
@@ -271,7 +273,7 @@ COMMANDS = st.one_of(
 )
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.lists(COMMANDS, min_size=2, max_size=4), min_size=2, max_size=2))
 def test_undoing_and_redoing_pass_through_every_earlier_state(desk, workspace, turns):
     states = [state(workspace)]

@@ -58,6 +58,10 @@ class OpenStep:
     store: Store
     lock: FileLock  # held while the call runs. The system frees it if the process dies
 
+    def release(self) -> None:
+        self.lock.release()
+        Path(self.lock.lock_file).unlink(missing_ok=True)
+
 
 class History:
     def __init__(self, home: Home) -> None:
@@ -92,8 +96,7 @@ class History:
             sql = "INSERT OR IGNORE INTO turns (store, run, session, time) VALUES (?, ?, ?, ?)"
             self.db.jot(sql, store.folder.name, run, session, self.home.now().timestamp())
             [[turn]] = self.db.run("SELECT id FROM turns WHERE store = ? AND run = ?", store.folder.name, run)
-            self._note_gap(turn, before)
-            detail = json.dumps([names, before.left_out])
+            detail = json.dumps([names, before.left_out, before.gap])
             self.db.jot(
                 "INSERT INTO steps (turn, before, detail) VALUES (?, ?, ?)", turn, before.tree, detail
             )
@@ -109,8 +112,14 @@ class History:
                 self._prune_when_due(step.store)
                 return changes
         finally:
-            step.lock.release()
-            Path(step.lock.lock_file).unlink(missing_ok=True)
+            step.release()
+
+    def cancel(self, step: OpenStep) -> None:
+        """The call is not going to run now."""
+        try:
+            self.db.jot("DELETE FROM steps WHERE id = ?", step.id)
+        finally:
+            step.release()
 
     def settle(self, store: Store) -> set[int]:
         """End the steps whose process died during the call. Returns the turns that have one under way."""
@@ -143,7 +152,7 @@ class History:
     def undoing(self, store: Store, turn: Turn, names: Sequence[str]) -> Iterator[None]:
         """What the block does to `names` is kept as the turn's undo, so that it can be reversed too."""
         before = store.save_files(names)
-        detail = json.dumps([names, before.left_out])
+        detail = json.dumps([names, before.left_out, before.gap])
         sql = "INSERT INTO steps (turn, is_undo, before, detail) VALUES (?, 1, ?, ?) RETURNING id"
         [[number]] = self.db.run(sql, turn.id, before.tree, detail)
         try:
@@ -171,24 +180,21 @@ class History:
     def _finish(self, store: Store, number: int) -> list[FileChange]:
         changes: list[FileChange] = []
         for turn, tree, detail in self.db.run("SELECT turn, before, detail FROM steps WHERE id = ?", number):
-            names, left_out = json.loads(detail)
+            names, left_out, gap = json.loads(detail)
             modes = store.private_modes()
             after = store.save_all() if names is None else store.save_files(names)
             changes = store.compare(Snapshot(tree, left_out), after, modes)
             if names is not None:  # another conversation's call may have saved other files meanwhile
                 ours = set(names)
                 changes = [change for change in changes if change.name in ours]
-            self._note_gap(turn, after)
+            if gap := gap or after.gap:
+                self.db.jot("UPDATE turns SET gap = ? WHERE id = ?", gap, turn)
             if changes:
                 detail = json.dumps([astuple(change) for change in changes])
                 self.db.jot("UPDATE steps SET after = ?, detail = ? WHERE id = ?", after.tree, detail, number)
             else:
                 self.db.jot("DELETE FROM steps WHERE id = ?", number)
         return changes
-
-    def _note_gap(self, turn: int, snapshot: Snapshot) -> None:
-        if snapshot.gap:
-            self.db.jot("UPDATE turns SET gap = ? WHERE id = ?", snapshot.gap, turn)
 
     def _prune_when_due(self, store: Store) -> None:
         stamp = store.folder / "pruned"

@@ -48,7 +48,8 @@ class Recorder:
             return
         conversation, line = session.spans[0].session, NO_CHECKPOINT.format(gap=gap.rstrip("."))
         if self.permissions.has_terms(session) and not self._is_granted(session):
-            self._end(session)
+            if step := self._open.pop(span_id(session, "tool"), None):
+                self.history.cancel(step)
             self._ask(tool, arguments, session, line)
             self._begin(names, session)
         elif (conversation, gap) not in self._told:

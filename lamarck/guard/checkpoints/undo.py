@@ -124,7 +124,11 @@ class Checkpoints:
         )
         if turn := next(fitting, None):
             return turn
-        missing = f"There is no turn {number} here" if number else f"No turn is left {'un' * undone}done"
+        missing = (
+            f"There is no turn {number} here"
+            if number
+            else f"No turn is left to {'redo' if undone else 'undo'}"
+        )
         raise LamarckError(f"{missing}. `lamarck undo --list` shows those that are kept.")
 
     def _reverse(self, changes: Sequence[FileChange]) -> tuple[dict[str, str], dict[str, str]]:
@@ -207,8 +211,15 @@ def _taken_back(now: Content, before: Content, after: Content) -> Content:
     if LINK in (now.mode, before.mode, after.mode):
         raise Conflict
     data = Change(Path(), after.data, before.data).onto(now.data, divisible=False).after
+    if data and now.data and not _ends_line(now) and _ends_line(before) == _ends_line(after):
+        merged = decode(data, "")  # the merge ends every line, and the last one had no end
+        data = merged.encode(merged.text.removesuffix("\n").removesuffix("\r"))
     mode = before.mode if now.mode == after.mode else now.mode
     return NOTHING if data is None else Content(mode, data, before.private_mode)
+
+
+def _ends_line(content: Content) -> bool:
+    return (content.data or b"").rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 pads it with a zero
 
 
 def _read(workspace: Path, name: str) -> Content:
