@@ -68,6 +68,7 @@ nav:
       - Keeping control:
           - Security: security.md
           - Permissions: permissions.md
+          - Checkpoints and undo: checkpoints.md
           - Hooks: hooks.md
           - Cost and traces: insights.md
       - Under the hood:

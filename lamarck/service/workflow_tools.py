@@ -21,6 +21,7 @@ TOOLS = ["web_fetch"]  # every tool that it uses
 def run(flow):
     page = flow.tool("web_fetch", url="https://example.com")
     return flow.generate(f"Summarise: {page}")
+Its files are in flow.session.workspace, a Path.
 What run returns is sent to the user; None sends nothing.
 flow.generate(prompt, shape) is one model call. flow.delegate(task, shape) is a helper that has TOOLS.
 shape is optional: a pydantic class, or a type like list[str].'''
