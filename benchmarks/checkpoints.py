@@ -35,6 +35,7 @@ NUMBERS = count()
 CALLS: dict[str, Callable[[], ToolCall]] = {
     "A `write_file`": lambda: call("write_file", path="notes.txt", content=str(next(NUMBERS))),
     "A command that changes nothing": lambda: call("bash", command="sh -c true"),
+    "A command that makes a file": lambda: call("bash", command=f"echo > {next(NUMBERS)}.txt"),
     "A command that changes one file": lambda: call("bash", command=f"echo {next(NUMBERS)} > out.txt"),
 }
 
@@ -77,6 +78,7 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         fill(workspace := Path(scratch, "work"), args.files)
+        (spare := Path(scratch, "spare")).mkdir()  # or its changes would be the other agent's to save
         plain = build(Path(scratch, "without"), checkpoints=False)
         saving = build(Path(scratch, "with"), checkpoints=True)
         with plain[0], saving[0]:
@@ -85,7 +87,8 @@ def main() -> int:
             added = []
             for name, make in CALLS.items():
                 pairs = [
-                    [turn_ms(*one, workspace, make()) for one in (plain, saving)] for _ in range(args.turns)
+                    (turn_ms(*plain, spare, make()), turn_ms(*saving, workspace, make()))
+                    for _ in range(args.turns)
                 ]
                 without, with_them = map(statistics.median, zip(*pairs, strict=True))
                 added.append(with_them - without)

@@ -204,6 +204,22 @@ def test_an_ignored_file_is_covered_only_if_a_tool_wrote_it_and_is_never_removed
     assert state(workspace) == before
 
 
+def test_a_new_file_is_noticed_after_a_checkpoint_that_found_none(desk, workspace, monkeypatch):
+    monkeypatch.setattr("lamarck.guard.checkpoints.folders.TICK_NS", 0)
+    (workspace / "empty/deep").mkdir(parents=True)
+    (workspace / ".gitignore").write_text("*.log\n")
+    (workspace / "old.log").write_text("mine")
+    desk.turn(bash("sh -c true"))
+    assert list(desk.home.root.glob("checkpoints/stores/*/folders.json"))
+    (workspace / ".gitignore").write_text("")
+    desk.turn(bash("sh -c true"))
+    (workspace / "empty/deep/mine.txt").write_text("mine")
+    before = state(workspace)
+    desk.turn(bash("rm old.log empty/deep/mine.txt; touch empty/new; touch -d 2001-01-01 empty"))
+    desk.slash("undo")
+    assert state(workspace) == before
+
+
 def test_undo_takes_this_conversations_turn_and_helpers_changes_with_it(desk, workspace):
     desk.turn(
         call("delegate_task", goal="Write it"), write("helped.txt", "x"), "Written.", write("own.txt", "x")

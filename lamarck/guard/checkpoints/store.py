@@ -18,6 +18,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from lamarck.core.errors import LamarckError
+from lamarck.guard.checkpoints.folders import Folders
 from lamarck.storage import safe_git
 from lamarck.tools.workspace import WORKTREES
 
@@ -26,6 +27,7 @@ MAX_NEW_FILES, MAX_NEW_BYTES = 50_000, 2**30  # that one checkpoint has to copy
 LIST_SECONDS, LOCK_SECONDS = 20, 300
 REBUILT = f"node_modules .venv __pycache__ .*_cache .tox .nox .hypothesis {WORKTREES} .lamarck-*.tmp"
 ABSENT, LINK, EXECUTABLE = "000000", "120000", "100755"
+PLACEHOLDER = ".lamarck-0.tmp"
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 SETTINGS = f"""\
 [core]
@@ -64,8 +66,9 @@ class Store:
         """`home` is left out, if the workspace holds it."""
         self.workspace = workspace
         self.folder = stores / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:24]
-        inner = home.relative_to(workspace).as_posix() if home.is_relative_to(workspace) else ""
-        self._scope = ["--", ".", f":(exclude,literal){inner}"] if inner else []
+        self._home = home.relative_to(workspace).as_posix() if home.is_relative_to(workspace) else ""
+        self._scope = ["--", ".", f":(exclude,literal){self._home}"] if self._home else []
+        self._folders = Folders(workspace, self.folder / "folders.json")
         self._lock = FileLock(f"{self.folder}.lock", timeout=LOCK_SECONDS)
 
     @contextmanager
@@ -87,13 +90,17 @@ class Store:
         return Snapshot(self._tree(), left_out, gap)
 
     def save_all(self, *, thorough: bool = False) -> Snapshot:
-        """`thorough` also finds files whose text is as it was, such as one that was made private."""
-        changed, new, ignored = self._survey()
-        if thorough:
-            changed |= set(self._names("diff-files", "--name-only"))
-            if ignored:
-                new |= self._tracked_though_ignored()
+        """`thorough` is sure to find files whose text is as it was, such as one that was made private."""
+        ignored, listed_at = self._folders.ignored_if_unchanged(), None
+        changed = set(self._names("diff-files", "--name-only") if thorough or ignored is not None else ())
+        new = self._tracked_though_ignored()
+        if ignored is None or any(PurePosixPath(name).name == ".gitignore" for name in changed):
+            listed_at = self._folders.forget()
+            edited, found, ignored = self._survey()
+            changed, new = changed | edited, new | found
         left_out, gap = self._save(sorted(changed), sorted(new - changed))
+        if listed_at and not gap:
+            self._folders.remember(listed_at, ignored, [f"{self._home}/"])
         return Snapshot(self._tree(), [*left_out, *ignored], gap)
 
     def compare(self, before: Snapshot, after: Snapshot, old_modes: dict[str, int]) -> list[FileChange]:
@@ -146,19 +153,20 @@ class Store:
             )
             if not (nested := {name for name in new if name.endswith("/")} - opened):
                 return changed, new - opened, sorted(ignored)
-            # Git stops at a nested repository, unless the index has a file in it. This one is then missed,
-            # and so is removed again.
-            entries = "".join(f"100644 {EMPTY_BLOB}\t{name}.lamarck-0.tmp\0" for name in nested)
+            # Git stops at a nested repository, unless the index has a file in it. This one is then
+            # reported as gone, and so is taken out again.
+            entries = "".join(f"100644 {EMPTY_BLOB}\t{folder}{PLACEHOLDER}\0" for folder in nested)
             self._git("update-index", "--add", "--replace", "-z", "--index-info", stdin=os.fsencode(entries))
             opened |= nested
 
     def _tracked_though_ignored(self) -> set[str]:
         """What the user's repository tracks is their work, even where a pattern says to ignore it."""
-        theirs = next(
-            (p / ".git" for p in (self.workspace, *self.workspace.parents) if (p / ".git").exists()), None
-        )
-        index, asked = theirs and theirs / "index", self.folder / "asked"
-        if index is None or _changed_at(asked) > _changed_at(index) > 0:
+        stores = (folder / ".git" for folder in (self.workspace, *self.workspace.parents))
+        if (theirs := next(filter(Path.exists, stores), None)) is None:
+            return set()
+        if theirs.is_file():  # a worktree or a submodule, whose index is elsewhere
+            theirs = theirs.parent / os.fsdecode(theirs.read_bytes()).removeprefix("gitdir:").strip()
+        if _changed_at(asked := self.folder / "asked") > _changed_at(theirs / "index"):
             return set()
         asked.touch()
         patterns = ("--exclude-standard", f"--exclude-from={self.folder / 'info' / 'exclude'}")
@@ -177,6 +185,8 @@ class Store:
         if is_too_many or size > MAX_NEW_BYTES:
             left_out, new = [*left_out, ""], []
             gap = f"there are over {MAX_NEW_FILES:,} files or {MAX_NEW_BYTES // 2**20:,} MiB to copy"
+        if gap:
+            self._folders.forget()
         saved = [name for name in (*known, *new) if name in files and name not in unfit]
         dropped = [name for name in known if name not in files or name in unfit]
         for names, options in ((dropped, ["--force-remove"]), (saved, ["--add", "--remove", "--replace"])):
@@ -246,4 +256,4 @@ class Store:
 
 
 def _changed_at(path: Path) -> float:
-    return path.stat().st_mtime if path.exists() else 0
+    return path.stat().st_mtime if os.path.exists(path) else 0  # noqa: PTH110 (this one never raises)
