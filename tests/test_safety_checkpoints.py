@@ -115,6 +115,7 @@ def test_a_refusal_does_not_show_a_secret_file(desk, workspace):
     )
     assert results[1].outcome == "refused" and "hunter" not in results[1].text
     assert "A=1" not in desk.slash("diff") and ".env: made" in desk.slash("diff")
+    assert (desk.home.root / "checkpoints").stat().st_mode & 0o077 == 0
 
 
 def test_the_commands_work_across_processes(command, talking_to, workspace):

@@ -256,5 +256,5 @@ def _diff_of(make_plan: Callable[..., Plan]) -> Action:
 
 def _diff(plan: Plan, session: Session) -> str:
     name = relative(plan.target, session)  # past any link: the file that will really change
-    diff = diffs.unified(name, plan.before and plan.before.plain, unify_newlines(plan.text))
+    diff = diffs.unified(name, plan.before.plain if plan.before else None, unify_newlines(plan.text))
     return diff or scrub(f"{name}: no line changes" if plan.before else f"{name}: a new, empty file")

@@ -106,7 +106,7 @@ class SeenFiles:
                 return
             if not copy.parent.exists():
                 self.prune()
-                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.parent.mkdir(0o700, parents=True, exist_ok=True)
             is_kept = len(file.text) <= MAX_KEPT_CHARS and not is_secret(path)
             record = _digest(file.plain) + (f"\n{file.plain}" if is_kept else "")
             copy.write_bytes(zlib.compress(record.encode(errors="surrogatepass"), 1))

@@ -72,7 +72,8 @@ class History:
     @cached_property
     def db(self) -> Database:
         try:
-            self.folder.mkdir(mode=0o700, exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
+            self.folder.chmod(0o700)  # the home may be a folder that others can read
         except OSError as error:
             raise LamarckError(f"Cannot make {self.folder}: {error.strerror}") from None
         db = Database(self._file)
@@ -90,11 +91,12 @@ class History:
         self, store: Store, run: str, session: str, names: Sequence[str] | None
     ) -> tuple[OpenStep, str]:
         """Save `names`, or with None everything, before a call. Also returns why some of it was left out."""
+        db = self.db  # first, since that makes the folder private
         with store.held():
             self.settle(store)
             before = store.save_all(thorough=True) if names is None else store.save_files(names)
             sql = "INSERT OR IGNORE INTO turns (store, run, session, time) VALUES (?, ?, ?, ?)"
-            self.db.jot(sql, store.folder.name, run, session, self.home.now().timestamp())
+            db.jot(sql, store.folder.name, run, session, self.home.now().timestamp())
             [[turn]] = self.db.run("SELECT id FROM turns WHERE store = ? AND run = ?", store.folder.name, run)
             detail = json.dumps([names, before.left_out, before.gap])
             self.db.jot(
