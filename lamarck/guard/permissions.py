@@ -123,6 +123,10 @@ class Permissions:
                 call, who = self._brief(tool, arguments), session.speaker
                 self.decisions.record(_conversation(session), who, tool.spec.name, call, verdict, outcome)
 
+    def passed(self, session: Session) -> Verdict:
+        """The verdict on the call that has just passed the gate."""
+        return self._passed.get(session, BY_EFFECT["execute"])
+
     def has_terms(self, session: Session) -> bool:
         """Whether the call that has just passed the gate did so on conditions, which `run` meets."""
         verdict = self._passed.get(session)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-TICK_NS = 20_000_000  # two changes this close together may be given the same time
+TICK_NS = 10_000_000  # two changes this close together may be given the same time
 
 
 class Folders:
@@ -45,4 +45,5 @@ class Folders:
     def forget(self) -> int:
         """Call this before listing. Returns the time to give to `remember`."""
         self.file.unlink(missing_ok=True)
+        time.sleep(TICK_NS / 10**9)  # so that the change which brought us here is not too near
         return time.time_ns()

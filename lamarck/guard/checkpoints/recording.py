@@ -81,7 +81,11 @@ class Recorder:
         return run(message, session)
 
     def _is_at_risk(self, tool: Tool, arguments: Json, session: Session) -> bool:
-        if tool.effect_of(arguments, session) in ("read", "learn") or tool.spec.name in THROUGH_OTHER_CALLS:
+        if tool.spec.name in self.permissions.judges:  # judging a command again would take as long again
+            only_reads = self.permissions.passed(session).reads_only
+        else:
+            only_reads = tool.effect_of(arguments, session) in ("read", "learn")
+        if only_reads or tool.spec.name in THROUGH_OTHER_CALLS:
             return False
         workspace = root(session)
         # A helper's or a card's worktree holds nobody's work but its own, and starts from a commit.
