@@ -203,12 +203,14 @@ def test_by_default_a_guest_and_all_guests_have_a_cap_for_the_day(rig, command):
     assert ask(shared, "hi", chat="b") == "Fine."
 
 
-def test_a_days_cap_is_counted_apart_for_the_owner_and_the_guests(rig):
+@pytest.mark.parametrize(
+    ("names", "answered"), [("ana ben boss boss", [1, 0, 1, 0]), ("boss boss ana", [1, 1, 0])]
+)
+def test_a_days_cap_holds_for_the_total_and_guests_get_only_a_share(rig, names, answered):
     costing(rig, 60_000)
-    wire = rig.start("[review]\nenabled = false\n[budget]\nday_tokens = 50_000")
-    assert [wire.ask(name, "hi") for name in ("ana", "boss")] == ["Fine."] * 2
-    assert "tomorrow" in wire.ask("ben", "hi", "room", group=True)
-    assert "budget.day_tokens" in wire.ask("boss", "hi")
+    wire = rig.start("[review]\nenabled = false\n[budget]\nday_tokens = 100_000")
+    assert [wire.ask(name, "hi") == "Fine." for name in names.split()] == answered
+    assert len(Ledger(rig.home).select()) == 2
 
 
 def test_a_guest_at_the_cap_does_not_hold_up_the_review_of_the_owners_turns(rig):

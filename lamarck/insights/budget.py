@@ -5,8 +5,8 @@ the home. It never gives the benefit of the doubt: usage that was not reported c
 spending cap refuses a model that has no price. The length of a reply cannot be known beforehand, so a cap
 can be passed by the replies that are under way, and by whatever the estimates of their requests fell short.
 
-The owner and the guests are counted apart, so that neither can use up the other's day. Only the guests have
-caps by default: they spend someone else's money.
+A cap counts everyone's calls. So that guests cannot use up the owner's day, they may have only a share of a
+day's cap. They also have caps of their own, which are on by default: they spend someone else's money.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +31,7 @@ class BudgetSettings(Settings):
     all_guests_day_tokens: int = Field(
         5_000_000, ge=0, description="Tokens a day for all guests and groups together. 0: no cap."
     )
+    guests_share: float = Field(0.5, gt=0, le=1, description="The part of a day's cap that guests may use.")
 
 
 class OverBudget(Postponed):
@@ -87,11 +88,17 @@ def install(ledger: Ledger) -> None:
             _check_guest(ledger, call, settings)
         for cap in caps(settings):
             prices = home.settings(PriceSettings).models
-            same_side = f"WHERE {cap.period} = ? AND (guest != '') = ?"
-            used = cap.used(ledger.select(same_side, getattr(call, cap.period), bool(call.guest)), prices)
-            if used + cap.used([call], prices) > cap.limit:
-                kind = GuestOverBudget if call.guest and cap.period == "day" else OverBudget
-                raise kind(_refusal(cap, used))
+            calls = ledger.select(f"WHERE {cap.period} = ?", getattr(call, cap.period))
+            used, more = cap.used(calls, prices), cap.used([call], prices)
+            is_guests_day = call.guest and cap.period == "day"
+            if used + more > cap.limit:
+                raise (GuestOverBudget if is_guests_day else OverBudget)(_refusal(cap, used))
+            share = cap.limit * settings.guests_share
+            if is_guests_day and cap.used([one for one in calls if one.guest], prices) + more > share:
+                raise GuestOverBudget(
+                    f"One more call could pass the guests' share of {cap.setting}, {cap.amount(share)}. "
+                    "Wait until tomorrow, or raise it: lamarck config set budget.guests_share N"
+                )
 
     ledger.checks.append(check)
 

@@ -140,8 +140,9 @@ def _state_of(cap: Cap, ledger: Ledger, prices: Mapping[str, Price]) -> str:
     if cap.period == "run":
         return f"{cap.amount(cap.limit)} a run"
     try:
-        today = ledger.select("WHERE day = ? AND guest = ''", ledger.home.now().date().isoformat())
-        used = cap.amount(cap.used(today, prices))
+        used = cap.amount(
+            cap.used(ledger.select("WHERE day = ?", ledger.home.now().date().isoformat()), prices)
+        )
     except OverBudget:
         return f"{cap.amount(cap.limit)} a day; a price is missing, so every call is refused"
     return f"{cap.amount(cap.limit)} a day; {used} counted today"
