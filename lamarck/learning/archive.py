@@ -1,7 +1,8 @@
 """s05: skills/.archive, where a skill is out of the library's sight and still a plain folder.
 
 A skill keeps its path within `skills/`, so the way back needs no record. A move is a list of changes for the
-journal, which is what makes it safe against a crash and possible to undo.
+journal, which is what makes it safe against a crash and possible to undo. The journal keeps a copy of
+what it moves, so secret files stay behind. Their folder holds the skill's name, and no other skill gets them.
 """
 
 import os
@@ -57,20 +58,23 @@ class Archive:
         copies = [p for p in target.parent.glob("*") if COPY_NUMBER.sub("", p.name) == target.name]
         if copies:
             target = target.with_name(f"{target.name}~{max(map(_copy_number, copies)) + 1}")
-        return self._move(skill.file.parent, target)
+        return _move(self.files(skill.file.parent), skill.file.parent, target)
 
     def bringing_back(self, skill: Skill) -> list[Change]:
-        target = self.origin(skill)
-        if skill.name in self.library.all() or target.is_file() or self.files(target):
+        source, target = skill.file.parent, self.origin(skill)
+        files = self.files(source, secrets=True)  # the first release archived those too
+        clashes = any(os.path.lexists(target / file.relative_to(source)) for file in files)
+        if skill.name in self.library.all() or target.is_file() or self.files(target) or clashes:
             raise LamarckError(
                 f"There is already a {skill.name} in the library, or something in {target}. "
                 "Archive or rename that first. Nothing was changed."
             )
-        return self._move(skill.file.parent, target)
+        return _move(files, source, target)
 
-    def files(self, folder: Path) -> list[Path]:
-        """Every file under `folder`. Links are refused: a move would empty what they point to."""
+    def files(self, folder: Path, *, secrets: bool = False) -> list[Path]:
+        """The files under `folder`. Links are refused: a move would empty what they point to."""
         found = [Path(parent, name) for parent, folders, names in os.walk(folder) for name in folders + names]
+        found = [path for path in found if secrets or not is_secret(path)]
         above = [path for path in folder.parents if self.library.folder in path.parents]
         if link := next((path for path in (*above, folder, *found) if path.is_symlink()), None):
             raise LamarckError(f"{link} is a link, and links are not moved. Move the folder by hand.")
@@ -81,18 +85,12 @@ class Archive:
             )
         return files
 
-    def _move(self, source: Path, target: Path) -> list[Change]:
-        """Every copy is written before any original is removed."""
-        if secret := next(filter(is_secret, self.files(source)), None):
-            raise LamarckError(
-                f"{secret} usually holds secrets, and the journal would keep a copy. Move it out first."
-            )
-        removals = [
-            Change(path, read_bytes(path), None, stat.S_IMODE(path.stat().st_mode))
-            for path in self.files(source)
-        ]
-        copies = [replace(c.reversed(), path=target / c.path.relative_to(source)) for c in removals]
-        return copies + removals
+
+def _move(files: list[Path], source: Path, target: Path) -> list[Change]:
+    """Every copy is written before any original is removed."""
+    removals = [Change(path, read_bytes(path), None, stat.S_IMODE(path.stat().st_mode)) for path in files]
+    copies = [replace(c.reversed(), path=target / c.path.relative_to(source)) for c in removals]
+    return copies + removals
 
 
 def _copy_number(folder: Path) -> int:
