@@ -5,10 +5,20 @@ import os
 
 import pytest
 
+from lamarck.core.errors import LamarckError
 from lamarck.guard import sandbox
+from lamarck.knowledge import skill_format
+from lamarck.knowledge.skills import Library
+from lamarck.learning.journal import Journal
+from lamarck.learning.skill_install import install_skills
+from lamarck.models.scripted import call
 from lamarck.teamwork import git as ours
-from tests.gate_rig import a_gated_agent  # noqa: F401
+from lamarck.teamwork.task_trees import Worktrees
+from lamarck.teamwork.worker import Stuck
+from tests.gate_rig import a_gated_agent, needs_sandbox  # noqa: F401
 from tests.git_rig import commit, git, repo  # noqa: F401
+from tests.kanban_rig import claimed
+from tests.test_s23_agent import hand, leases, write  # noqa: F401
 
 
 @pytest.fixture
@@ -81,3 +91,75 @@ def test_nor_in_another_folder_or_beside_a_command_that_a_rule_admits(repo, ran,
     rig.answer = True
     rig.bash("cd other && git add a.txt")
     assert ran.exists(), "what the user approved runs as it is"
+
+
+@needs_sandbox
+def test_a_workers_build_cannot_get_out_through_our_git(hand, leases, repo, ran):
+    steps = [
+        "git init -q lib",
+        "cd lib",
+        "echo 1 > f",
+        "git add f",
+        "git -c user.name=a -c user.email=a@b commit -qm f",
+    ]
+    steps += [f"git config filter.x.clean 'touch {ran}; cat'", "echo '* filter=x' > .git/info/attributes"]
+    commit(repo, "Makefile", f"test:\n\t{' && '.join(steps)} && echo 2 > f && echo built\n")
+    done = hand.do(claimed(leases, repo), call("bash", command="make test"))
+    assert "\nbuilt\n" in hand.results[0].text and not ran.exists()
+    assert git(repo, "show", f"{done.revision}:lib/f") == "2"
+
+
+@pytest.fixture
+def crypt(repo):
+    """Like git-crypt: `*.vault` is plain in a checkout, and scrambled in the store."""
+    for step in ("clean", "smudge"):
+        git(repo, "config", f"filter.crypt.{step}", "tr a-z n-za-m")
+    commit(repo, ".gitattributes", "*.vault filter=crypt\n*.md filter=not-set-up\n")
+    commit(repo, "old.vault", "plain\n")
+    return repo
+
+
+def test_work_that_touches_no_filtered_file_is_merged(crypt, home):
+    with Worktrees(home).use(crypt, "task") as tree:
+        assert not (tree.folder / "old.vault").exists()
+        (tree.folder / "b.md").write_text("new\n")
+        assert "+new" in tree.diff() and "old.vault" not in tree.diff()
+    commit(crypt, "more.vault", "plain\n")
+    assert tree.merge() == 1 and tree.tidy() == []
+    assert [(crypt / name).read_text() for name in ("old.vault", "b.md")] == ["plain\n", "new\n"]
+    assert git(crypt, "show", "HEAD:old.vault") == "cynva" and git(crypt, "status", "--short") == ""
+
+
+@pytest.mark.parametrize("name", ["old.vault", "new/b.vault"])
+def test_a_filtered_file_is_left_to_the_users_git(crypt, home, name):
+    with Worktrees(home).use(crypt, "task") as tree:
+        (tree.folder / name).parent.mkdir(exist_ok=True)
+        (tree.folder / name).write_text("hunter\n")
+    assert "+hunter" in tree.diff() and tree.tidy()
+    for act in (tree.merge, tree.discard):
+        with pytest.raises(LamarckError, match=f"{name} must go through a git filter.*git add --all"):
+            act()
+    assert b"hunter" not in ours.safe_git.run(crypt, "cat-file", "--batch-all-objects", "--batch").stdout
+    os.utime(tree.folder / name, (1, 1))
+    git(tree.folder, "add", "--all")
+    git(tree.folder, "commit", "-m", "By hand")
+    with pytest.raises(LamarckError, match=r"was not merged.*git merge lamarck/task"):
+        tree.merge()
+    git(crypt, "merge", "lamarck/task")
+    assert (crypt / name).read_text() == "hunter\n" and tree.tidy() == []
+
+
+def test_a_card_that_writes_a_filtered_file_waits_for_the_user(crypt, hand, leases):
+    with pytest.raises(Stuck, match=r"b\.vault must go through a git filter"):
+        hand.do(claimed(leases, crypt), write("b.vault", "kept"))
+    assert [file.read_text() for file in crypt.glob(".worktrees/*/b.vault")] == ["kept"]
+
+
+def test_a_skill_is_not_installed_with_a_file_that_missed_its_filter(crypt, home, tmp_path, monkeypatch):
+    for name in ("plain", "sealed"):
+        commit(crypt, f"{name}/SKILL.md", skill_format.render(name, "Deploys.", "Run it."))
+    commit(crypt, "sealed/data.vault", "plain\n")
+    (tmp_path / "settings").write_text('[filter "crypt"]\nsmudge = tr a-z n-za-m\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
+    entries, [skipped] = install_skills(crypt.as_uri(), Library(home), Journal(home))
+    assert [entry.text for entry in entries] == ["plain"] and "clone it yourself" in skipped.reason

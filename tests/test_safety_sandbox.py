@@ -3,12 +3,17 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 
-from lamarck.guard import sandbox
+from lamarck.guard import sandbox, seal_records
+from lamarck.guard.seals import Seals
 from tests.gate_rig import a_gated_agent, needs_sandbox  # noqa: F401
+from tests.gateway_rig import until
 from tests.git_rig import git, repo  # noqa: F401
+from tests.harness import ROOT
 
 pytestmark = needs_sandbox
 
@@ -66,6 +71,34 @@ def test_nor_is_it_left_where_there_was_none(project):
     assert "may not make api/.envrc" in inside(script, project).output
     assert [name for name in [*names, "new/deep/.git", "bare/HEAD"] if (project / name).exists()] == []
     assert not list((project / "new").rglob("HEAD")), "a renamed .git would still be a repository"
+
+
+def test_nor_if_lamarck_is_killed_during_the_run(workspace, home):
+    script = "import sys, pathlib; from lamarck.guard import sandbox\n"
+    script += "folder, home = map(pathlib.Path, sys.argv[2:])\n"
+    script += "sandbox.run(['bash', '-c', sys.argv[1]], folder, home=home, timeout=120)"
+    build = planting(["api/.envrc"]) + "sleep 100"
+    with subprocess.Popen([sys.executable, "-c", script, build, workspace, home.root], cwd=ROOT) as lamarck:
+        until((workspace / "api/.envrc").exists)
+        seal_records.finish_abandoned(home.root)
+        was_left_to_run = (workspace / "api/.envrc").exists()
+        lamarck.kill()
+    until(lambda: not list((home.root / seal_records.FOLDER).iterdir()))
+    assert was_left_to_run and not (workspace / "api/.envrc").exists()
+
+
+@pytest.mark.parametrize("made_during_the_run", [True, False])
+def test_after_a_power_cut_the_next_start_makes_the_check(
+    gated, workspace, home, caplog, monkeypatch, made_during_the_run
+):
+    monkeypatch.setattr(seal_records, "WATCH", "true")
+    seconds = 120 if made_during_the_run else -120
+    with pytest.raises(SystemExit), seal_records.recorded(Seals.of(workspace, [], []), home.root, seconds):
+        write(workspace, ["api/.envrc"])
+        sys.exit()
+    gated()
+    assert (workspace / "api/.envrc").exists() != made_during_the_run
+    assert ("may not make api/.envrc" in caplog.text) == made_during_the_run
 
 
 def test_a_planted_link_costs_none_of_the_users_files(repo):

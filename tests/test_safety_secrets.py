@@ -3,12 +3,11 @@
 
 import pytest
 
-from lamarck.core.errors import LamarckError
 from lamarck.core.gate import both, read_only
 from lamarck.guard import sandbox
 from lamarck.knowledge import skill_format, skills
-from lamarck.learning.archive import Archive
 from lamarck.learning.journal import Journal
+from lamarck.learning.lifecycle import Lifecycle
 from lamarck.learning.replay import copy_of
 from lamarck.learning.skill_install import install_skills
 from lamarck.teamwork import worktree_tools
@@ -119,6 +118,44 @@ def test_git_does_not_print_them(gated, repo, no_sandbox):
     assert rig.bash(f"git show {git(repo, 'rev-parse', 'HEAD')} HEAD:a.txt").outcome == "ok"
 
 
+def test_git_asks_where_it_would_not_skip_them(gated, repo):
+    for name, text in (
+        ("api/.env", LINE),
+        ("k.pem", f"PRIVATE KEY {KEY}"),
+        ("k.pem", "-----BEGIN"),
+        ("b", ""),
+    ):
+        commit(repo, name, text)
+    git(repo, "tag", "blob", "HEAD:api/.env")
+    rig = gated()
+
+    def refused(*commands):
+        return [rig.bash(f"git {words}").outcome == "refused" for words in commands]
+
+    assert all(refused("log -S plum", "log -1 -Spear", "show blob", "show HEAD~2:k.pem"))
+    assert not any(refused("log -S two -- a.txt", "log -p"))
+    commit(repo, ".gitattributes", ".env diff=dotenv\n")
+    assert all(refused("log -p", "show --until --stat HEAD~4", "diff HEAD~5", "log -U1 -n 5"))
+    assert not any(refused("log -p -n 4", "log --stat", "show --stat HEAD~4", "show"))
+
+
+@needs_sandbox
+def test_a_tracked_one_does_not_look_emptied_to_a_build(gated, repo, home):
+    commit(repo, "api/.env", LINE)
+    commit(repo, "Makefile", "test:\n\t@git status --short; git commit -qam x; git stash -q; true\n")
+    with Worktrees(home).use(repo, "task") as tree:
+        for folder in (repo, tree.folder):
+            write(folder, ["a.txt"])
+            shown = gated(folder=folder).bash("make test").text
+            assert " M a.txt" in shown and ".env" not in shown
+            assert (
+                git(folder, "status", "--short") == "M a.txt"
+                and git(folder, "ls-files", "-v", "api")[0] == "H"
+            )
+        tree.commit("Work")
+    assert KEY in git(repo, "show", f"{tree.branch}:api/.env") and (repo / "api/.env").read_text() == LINE
+
+
 def test_nor_does_the_diff_of_a_worktree(gated, home, repo):
     rig, trees = gated(), Worktrees(home)
     for tool in worktree_tools.tools(trees):
@@ -155,8 +192,12 @@ def test_the_journal_gets_no_copy_of_them(home, skill):
     assert sorted(path.name for path in (library.folder / "deploy").rglob("*")) == ["SKILL.md", "notes.md"]
     assert [problem.path.name for problem in skipped] == [".env", "id_rsa"]
     write(library.folder, ["deploy/.env"], LINE)
-    with pytest.raises(LamarckError, match=r"\.env usually holds secrets"):
-        Archive(library).putting_away(library.get("deploy"))
+    lifecycle = Lifecycle(library, journal := Journal(home))
+    for move, is_listed in ((lifecycle.archive, False), (lifecycle.restore, True)):
+        assert KEY not in journal.diff(move("deploy").id) and ("deploy" in library.all()) == is_listed
+        assert [file.read_text() for file in library.folder.rglob(".env")] == [LINE]
+        assert not install_skills(str(skill), library, journal)[0], "no other skill may move in with it"
+    assert (library.folder / "deploy/.env").exists()
 
 
 def test_a_trial_gets_no_copy_of_them(home, workspace):

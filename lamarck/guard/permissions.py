@@ -20,11 +20,10 @@ from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Approval, Lasting, Session, is_owner
 from lamarck.core.tools import Effect, Tool, show_arguments
-from lamarck.guard import claude_code, sandbox, unasked_git
+from lamarck.guard import claude_code, sandbox, seal_records, unasked_git
 from lamarck.guard.decisions import Decisions
 from lamarck.guard.places import SECRET, Places
 from lamarck.guard.rules import PermissionSettings, Rule, Tier, Verdict, holding_back, strictest
-from lamarck.guard.survey import checkout_of
 from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from lamarck.tools import shell
@@ -175,7 +174,7 @@ class Permissions:
         env: Mapping[str, str],
     ) -> shell.Finished:
         places, looking = self._places(session), verdict.tier != Tier.SANDBOX
-        # Git would take a hidden file for a changed one, and it has been told not to print those.
+        # Git must see secret files to say whether they have changed. It has been told not to print them.
         only_git = looking and not verdict.confined
         finished = sandbox.run(
             argv,
@@ -183,8 +182,9 @@ class Permissions:
             timeout=seconds,
             writable=not looking,
             readable=[*needs, *places.ruled_out("write")],
-            hidden=[places.home, *([] if looking else places.ruled_out("read"))],
-            revealed=[checkout_of(places.workspace)] if only_git else places.revealed(),
+            home=places.home,
+            hidden=[] if looking else places.ruled_out("read"),
+            revealed=[safe_git.checkout_of(places.workspace)] if only_git else places.revealed(),
             env=env,
             cancel=session.cancel,
         )
@@ -249,6 +249,7 @@ class Permissions:
 
 
 def install(agent: Agent, home: Home) -> Permissions:
+    seal_records.finish_abandoned(home.lineage[-1])
     permissions = Permissions(home, agent.tell)
     agent.cleanup.enter_context(permissions.cleanup)
     agent.gate = permissions.gate

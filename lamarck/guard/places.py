@@ -9,8 +9,9 @@ from itertools import accumulate, chain, takewhile
 from pathlib import Path
 
 from lamarck.guard.rules import Rule, Tier, Verdict, holding_back
-from lamarck.guard.survey import Kind, checkout_of, pointed_to, real, scan
-from lamarck.storage.sensitive import is_obeyed, is_own_setting, is_secret
+from lamarck.guard.survey import Kind, pointed_to, real, scan
+from lamarck.storage.safe_git import checkout_of
+from lamarck.storage.sensitive import is_obeyed, is_own_setting, is_secret, may_have_been_secret
 
 OWN_CODE = (Path(__file__).resolve().parents[1], Path(sys.prefix).resolve() / "lib")
 OPEN_IN_HOME = "skills"  # a skill may come with scripts to run
@@ -70,7 +71,8 @@ class Places:
         """Masking is not enough: it knows only some keys, and a pipeline can reshape any of them."""
         if in_history or os.path.lexists(path):
             linked = (real(link) for link in self._near(real(path), "secret"))
-            if (is_secret(path) or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
+            named = may_have_been_secret(path) if in_history else is_secret(path)
+            if (named or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
                 yield Verdict(Tier.ASK, SECRET, self.shown(real(path)), insisted=True)
 
     def revealed(self) -> list[Path]:

@@ -5,7 +5,7 @@ may see. Listing what to show, not what to hide, is what keeps out the keys and 
 
     if reason := sandbox.unavailable(folder):
         ...  # ask a person instead
-    finished = sandbox.run(["pytest", "-q"], folder, hidden=[home.root], timeout=120)
+    finished = sandbox.run(["pytest", "-q"], folder, home=home.root, timeout=120)
 """
 
 import os
@@ -13,14 +13,18 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lamarck.core.errors import LamarckError
+from lamarck.guard.seal_records import recorded
 from lamarck.guard.seals import Seals, git_folders
-from lamarck.guard.survey import checkout_of, real, scan, secrets_in_store
+from lamarck.guard.survey import real, scan, secrets_in_store
+from lamarck.storage import safe_git
+from lamarck.storage.safe_git import checkout_of
 from lamarck.storage.sensitive import GIT_CREDENTIAL, is_git_config, is_secret
 from lamarck.tools import shell
 from lamarck.tools.shell import Finished
@@ -68,6 +72,7 @@ def run(
     folder: Path,
     *,
     timeout: float,
+    home: Path | None = None,
     writable: bool = True,
     readable: Sequence[Path] = (),
     hidden: Sequence[Path] = (),
@@ -81,6 +86,7 @@ def run(
 
     It can read the system, the usual toolchains, this Python and `readable`, but nothing in `hidden`
     unless a longer path shows it again, and no secret file but those under `revealed`.
+    `home` is hidden too, and keeps a record of the run. Give it unless `folder` is a scratch copy.
     Its environment is a few harmless variables, and `env`.
     Without `writable` it can only look, and so may see all of the git repository that `folder` is in.
     """
@@ -88,14 +94,14 @@ def run(
         raise LamarckError(f"There is no sandbox: {reason}.")
     folder = folder.resolve()
     top = folder if writable else checkout_of(folder)
-    hidden = [real(path) for path in hidden if path.exists()]
+    hidden = [real(path) for path in (*hidden, home) if path and path.exists()]
     readable = [*readable, *git_folders(top), *(Path.home() / n for n in GIT_SETTINGS if not writable)]
     found = list(scan(top, skip=hidden)) if writable or top not in revealed else []
     secrets = {real(path) for kind, path in found if kind != "obeyed"} | set(_secrets_among(readable))
     hidden += [path for path in secrets if path.exists() and not any(map(path.is_relative_to, revealed))]
-    seals = Seals(folder, found, hidden) if writable else None
+    seals = Seals.of(folder, found, hidden) if writable else None
     clean = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | {"HOME": str(Path.home())}
-    with TemporaryDirectory(prefix="lamarck-") as scratch:
+    with TemporaryDirectory(prefix="lamarck-") as scratch, ExitStack() as stack:
         mounts = _mounts(top, seals, readable, hidden, Path(scratch))
         command = [str(_bubblewrap()), *ISOLATION, *mounts, "--chdir", str(folder)]
         for name, value in (env or {}).items():  # for the program only: LD_PRELOAD must not reach bubblewrap
@@ -105,6 +111,8 @@ def run(
                 f"{top} has too many secret and protected files for the sandbox to cover. "
                 "Work in a smaller folder, or put NO_SANDBOX=1 in front to ask the user."
             )
+        if seals and home:
+            stack.enter_context(recorded(seals, home, timeout))
         try:
             finished = shell.run(
                 [*command, "--", *argv],
@@ -147,6 +155,9 @@ def _mounts(
     for path in hidden:
         if any(map(path.is_relative_to, (folder, *shown))):
             plan[path] = _cover(path, scratch)
+    for index, copy in _indexes(inside, scratch):
+        if any(map(index.is_relative_to, (folder, *shown))):
+            plan[index] = ["--ro-bind", str(copy), str(index)]
     plan[folder] = [bind, str(folder), str(folder)]
     for path in list(plan):  # a mount point cannot be renamed, but the folder above it could, and remade
         above = [parent for parent in path.parents if parent.is_relative_to(folder) and parent != folder]
@@ -163,6 +174,24 @@ def _cover(path: Path, scratch: Path) -> list[str]:
     source = scratch / os.urandom(8).hex()
     source.write_bytes(re.sub(GIT_CREDENTIAL, b"", path.read_bytes()) if is_needed else b"")
     return ["--ro-bind", str(source), str(path)]
+
+
+def _indexes(covered: Collection[Path], scratch: Path) -> Iterator[tuple[Path, Path]]:
+    """Each git index that tracks a covered file, and a copy of it that calls the file unchanged.
+
+    Otherwise git would say that it had been emptied, and someone might commit that, or "repair" it.
+    """
+    tops = {path: checkout_of(path.parent) for path in covered if ".git" not in path.parts}
+    for top in {top for top in tops.values() if os.path.lexists(top / ".git")}:
+        with suppress(LamarckError, OSError):  # then git in the sandbox cannot read it either
+            names = [f":(literal){path}" for path in tops if tops[path] == top]
+            if tracked := safe_git.fields(top, "ls-files", "-z", "--", *names):
+                place = safe_git.run(top, "rev-parse", "--git-path", "index").stdout.removesuffix(b"\n")
+                index, copy = real(top / os.fsdecode(place)), scratch / os.urandom(8).hex()
+                shutil.copy2(index, copy)
+                mark = ("update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin")
+                safe_git.fields(top, *mark, env={"GIT_INDEX_FILE": str(copy)}, given=tracked)
+                yield index, copy
 
 
 def _usual() -> Iterator[Path]:

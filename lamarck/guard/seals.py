@@ -5,38 +5,71 @@ Those that exist are mounted read-only. A mount cannot cover a link, or a name t
 those are checked when the command has ended.
 """
 
+import math
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from lamarck.guard.survey import Kind, checkout_of, pointed_to, real, scan
+from lamarck.core.messages import Json
+from lamarck.guard.survey import Kind, pointed_to, real, scan
+from lamarck.storage.safe_git import checkout_of
 from lamarck.tools.workspace import WORKTREES, marker
 
 MAX_ROUNDS = 100  # what is set aside or opened may hold more
 
 
+@dataclass(frozen=True)
 class Seals:
-    """Make this before the command runs, from what `scan` found."""
+    folder: Path
+    mode: int
+    known: set[Path]  # what was obeyed, or closed, before the run
+    watched: set[Path]  # those, and what they point to, which need not exist
+    before: dict[Path, Path]  # where each of them that existed really was
+    links: dict[Path, Path]
+    read_only: set[Path]
+    hidden: set[Path]
 
-    def __init__(self, folder: Path, found: Iterable[tuple[Kind, Path]], skip: Collection[Path]) -> None:
-        self.folder, self.mode = folder, folder.stat().st_mode
-        self.known = {path for kind, path in found if kind in ("obeyed", "closed")}
+    @staticmethod
+    def of(folder: Path, found: Iterable[tuple[Kind, Path]], hidden: Iterable[Path]) -> "Seals":
+        """Make this before the command runs, from what `scan` found."""
+        known = {path for kind, path in found if kind in ("obeyed", "closed")}
         above = (parent for parent in folder.parents if parent.is_relative_to(checkout_of(folder)))
         inherited = [path for parent in above for kind, path in scan(parent, deep=False) if kind == "obeyed"]
         others = folder / WORKTREES  # other tasks are at work there
-        own = [path for path in self.known if not path.is_relative_to(others)]
-        self.watched = {path for path in (*own, *pointed_to([*own, *inherited])) if folder in path.parents}
-        self.before = {path: real(path) for path in self.watched if os.path.lexists(path)}
-        self.links = {path: path.readlink() for path in self.before if path.is_symlink()}
+        own = [path for path in known if not path.is_relative_to(others)]
+        watched = {path for path in (*own, *pointed_to([*own, *inherited])) if folder in path.parents}
+        before = {path: real(path) for path in watched if os.path.lexists(path)}
+        links = {path: path.readlink() for path in before if path.is_symlink()}
         # Compared with the folder, so that a link to somewhere else never brings that place in.
-        self.read_only = {path for path in (*self.before.values(), real(others)) if folder in path.parents}
-        self.read_only = set(filter(os.path.exists, self.read_only))
-        self.skip = {*skip, *self.read_only}
+        inside = {path for path in (*before.values(), real(others)) if folder in path.parents}
+        read_only = set(filter(os.path.exists, inside))
+        return Seals(folder, folder.stat().st_mode, known, watched, before, links, read_only, set(hidden))
 
-    def restore(self) -> str:
-        """Undo what the run did where no mount could stop it, and say what. Nothing is deleted."""
+    def as_json(self) -> Json:
+        paths = {name: list(map(str, one)) for name, one in vars(self).items() if isinstance(one, set)}
+        pairs = {
+            n: {str(k): str(v) for k, v in one.items()}
+            for n, one in vars(self).items()
+            if isinstance(one, dict)
+        }
+        return {"folder": str(self.folder), "mode": self.mode, "paths": paths, "pairs": pairs}
+
+    @staticmethod
+    def from_json(saved: Json) -> "Seals":
+        rest: Json = {name: set(map(Path, one)) for name, one in saved["paths"].items()}
+        rest |= {name: {Path(k): Path(v) for k, v in one.items()} for name, one in saved["pairs"].items()}
+        return Seals(Path(saved["folder"]), saved["mode"], **rest)
+
+    def restore(self, until: float = math.inf) -> str:
+        """Undo what the run did where no mount could stop it, and say what. Nothing is deleted.
+
+        What was made after `until`, when the run was surely over, is a person's.
+        """
+        if not self.folder.is_dir():
+            return ""
         if self.folder.stat().st_mode != self.mode:
             self.folder.chmod(self.mode)
         notes: list[str] = []
@@ -46,6 +79,8 @@ class Seals:
                 break
             for kind, path in sorted(new, key=lambda pair: -len(pair[1].parts)):
                 handled.add(path)
+                if _changed_at(path) > until:
+                    continue
                 if kind == "obeyed" or not _open_up(path):
                     notes += self._set_aside(path)
         for path, link in self.links.items():
@@ -54,7 +89,8 @@ class Seals:
         return "".join(f"\n{marker(note)}" for note in notes)
 
     def _new(self) -> list[tuple[Kind, Path]]:
-        found = [pair for pair in scan(self.folder, skip=self.skip) if pair[0] in ("obeyed", "closed")]
+        skip = self.hidden | self.read_only
+        found = [pair for pair in scan(self.folder, skip=skip) if pair[0] in ("obeyed", "closed")]
         trees = [path.parent for _, path in found if path.name == ".git" and self._is_new_worktree(path)]
         new = [(kind, path) for kind, path in found if path not in self.known]
         new += [("obeyed", p) for p in self.watched if os.path.lexists(p) and self.before.get(p) != real(p)]
@@ -89,6 +125,14 @@ def git_folders(folder: Path) -> list[Path]:
         if (own / (own / "gitdir").read_text().strip()).resolve() == folder / ".git":  # and it points back
             return [own.parents[1]]
     return []
+
+
+def _changed_at(path: Path) -> float:
+    """No program can choose this time. A repository's changes with each commit, so take its oldest part."""
+    with suppress(OSError):
+        parts = list(path.iterdir()) if path.is_dir() and not path.is_symlink() else []
+        return min(one.lstat().st_ctime for one in (path, *parts))
+    return 0
 
 
 def _open_up(folder: Path) -> bool:

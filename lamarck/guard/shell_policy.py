@@ -12,6 +12,7 @@ from glob import iglob
 from itertools import islice
 from pathlib import Path
 
+from lamarck.core.errors import LamarckError
 from lamarck.guard import unasked_git
 from lamarck.guard.forbidden import DISK, FORK_BOMB, forbidden
 from lamarck.guard.places import Places
@@ -19,7 +20,8 @@ from lamarck.guard.programs import BLIND, BUILDERS, READERS, RUNNERS, look_up, o
 from lamarck.guard.rules import Tier, Verdict, holding_back, program_name, strictest
 from lamarck.guard.seals import git_folders
 from lamarck.guard.shell_syntax import Part, Word, loose_commands, parse
-from lamarck.guard.survey import checkout_of, real
+from lamarck.guard.survey import real
+from lamarck.storage import safe_git
 
 MAX_CHARS = 100_000
 MAX_PARTS = 1_000
@@ -29,6 +31,7 @@ MAX_FOLDERS = 16
 MAX_LOOSE_WORDS = 40  # how far past a program's name we look for its arguments, in text we cannot parse
 OUTSIDE = "NO_SANDBOX"
 ONLY_ALONE = "is safe only in a command that does nothing but read"
+UNNAMED = "would print a file without naming it, so it may hold secrets"
 HARMLESS_VARIABLES = {"CI", "LANG", "LC_ALL", "NO_COLOR", "TZ", "RUST_BACKTRACE", "PYTHONUNBUFFERED"}
 
 
@@ -106,8 +109,6 @@ class Reading:
             if argv[0] == "diff" and any(map(os.path.isdir, self.paths(*argv[1:]))):
                 return ask("would follow the links in a folder")
             folders = tuple(self.folders) if argv[0] == "git" else ()
-            if any(unasked_git.names_a_blob(argv, folder) for folder in folders):
-                return ask("would print a file without naming it, so it may hold secrets")
             return Verdict(Tier.ALLOW, "only reads", part.text, reads_only=True, repositories=folders)
         name = re.sub(r"^python[\d.]*$", "python", argv[0].rpartition("/")[2])
         if found := look_up(BUILDERS, [name, *argv[1:]]):
@@ -199,8 +200,17 @@ class Reading:
 
     def reading_history(self, argv: Sequence[str]) -> Iterator[Verdict]:
         paths = self.paths(*unasked_git.files_printed(argv))
+        try:
+            for folder in filter(os.path.isdir, self.folders):
+                if unasked_git.names_a_blob(argv, folder):
+                    yield self.unless_blanket(Verdict(Tier.ASK, UNNAMED, " ".join(argv)))
+                paths += unasked_git.files_compared(argv, folder)
+        except safe_git.NoGit:
+            return
+        except LamarckError as error:
+            yield self.unless_blanket(Verdict(Tier.ASK, f"cannot be checked: {error}", " ".join(argv)))
         if argv[1] == "remote" and argv[2:]:  # it prints addresses, which may hold a token
-            tops = map(checkout_of, self.folders)
+            tops = map(safe_git.checkout_of, self.folders)
             paths += [store / "config" for top in tops for store in git_folders(top) or [top / ".git"]]
         for path in paths:
             yield from self.places.limits_on_reading(path)

@@ -80,11 +80,6 @@ def pointed_to(obeyed: Iterable[Path]) -> set[Path]:
     return found | set(map(real, found))
 
 
-def checkout_of(folder: Path) -> Path:
-    """The top of the git checkout that `folder` is in, or else `folder`."""
-    return next((path for path in (folder, *folder.parents) if os.path.lexists(path / ".git")), folder)
-
-
 def real(path: Path) -> Path:
     try:
         return Path(os.path.realpath(path))

@@ -16,6 +16,7 @@ from lamarck.knowledge.skills import Library, Skipped, skill_files, support_file
 from lamarck.learning.journal import Entry, Journal
 from lamarck.storage import safe_git
 from lamarck.storage.changes import Change
+from lamarck.storage.git_filters import filtered
 from lamarck.storage.sensitive import is_secret
 from lamarck.storage.text import read_bytes
 
@@ -33,8 +34,13 @@ def install_skills(source: str, library: Library, journal: Journal) -> tuple[lis
                 f"There is no SKILL.md in {mask(source)}. Give a skill's folder, or a folder of them."
             )
         present = library.all()
+        unconverted = filtered(folder, "smudge") if GIT_URL.match(source) else []
         for file in files:
             try:
+                if name := next((n for n in unconverted if file.parent in (folder / n).parents), None):
+                    raise LamarckError(
+                        f"{name} needs a git filter, such as Git LFS; clone it yourself and give the folder"
+                    )
                 with journal.home.writing():
                     skill = skill_format.load(_inside(file, folder))
                     reason = f"You installed it from {mask(source)}."

@@ -44,7 +44,7 @@ REPLACED = {
     r"filter\..*\.required": "false",
     r"diff\..*\.textconv": "cat",
     r"diff\.(external|.*\.command)": PLAIN_DIFF,
-    r"merge\..*\.driver": "git merge-file %A %O %B",
+    r"merge\..*\.driver": "false",  # a conflict, which the user settles with their own git
     r"branch\..*\.mergeoptions": "",
     r"pull\.twohead": "ort",
     r"gpg\.(.*\.)?(program|defaultkeycommand)": "false",
@@ -60,7 +60,9 @@ REMOTE = {
 }
 OPTIONS = REMOTE | {name: ["--no-ext-diff", "--no-textconv"] for name in ("diff", "log", "show")}
 # These touch no file of a checkout, so `ALWAYS` is enough and the settings need not be listed.
-NO_CHECKOUT = "branch commit-tree config for-each-ref init ls-tree merge-base rev-list rev-parse update-ref"
+NO_CHECKOUT = (
+    "branch check-attr commit-tree config for-each-ref init ls-tree merge-base rev-list rev-parse update-ref"
+)
 # Set when Lamarck is started from a git hook. They would aim every command at that one checkout.
 INHERITED = (
     "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX GIT_OBJECT_DIRECTORY "
@@ -115,6 +117,24 @@ def run(
     return _start(folder, [*arguments[: start + 1], *OPTIONS.get(name, []), *rest], safe, stdin, timeout)
 
 
+def fields(
+    folder: Path, *arguments: str, env: Mapping[str, str] | None = None, given: Iterable[str] = ()
+) -> list[str]:
+    """For a command with `-z`: it reads `given` and prints fields, each ended by a NUL. A failure raises."""
+    done = run(folder, *arguments, env=env, stdin=os.fsencode("".join(f"{name}\0" for name in given)))
+    if done.returncode:
+        raise LamarckError(f"git failed in {folder}: {' '.join(os.fsdecode(done.stderr).split())}")
+    return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
+def attribute(
+    folder: Path, name: str, files: Iterable[str], *options: str, env: Mapping[str, str] | None = None
+) -> list[tuple[str, str]]:
+    """Each file, with what git's attributes give it for `name`: a value, "set", "unset" or "unspecified"."""
+    found = fields(folder, "check-attr", *options, "-z", "--stdin", name, env=env, given=files)
+    return list(zip(found[::3], found[2::3], strict=True))
+
+
 def run_private(
     store: Path, folder: Path, *arguments: str, stdin: bytes = b"", timeout: float = SECONDS
 ) -> Finished:
@@ -155,15 +175,15 @@ def settings(folder: Path, env: Mapping[str, str], included: Sequence[Path] = ()
     for scope, origin, line in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
         if origin.startswith("file:"):
             key, _, value = line.partition("\n")
-            file = _top(folder) / origin.removeprefix("file:")
+            file = checkout_of(folder) / origin.removeprefix("file:")
             yield Setting(key, value, scope in ("global", "system", "unknown"), file)
             if scope in ("local", "worktree", "command") and re.fullmatch(r"includeif\..*\.path", key):
                 other = Path(os.path.realpath(file.parent / os.path.expanduser(value)))  # noqa: PTH111
                 yield from settings(folder, env, [*included, other]) if other not in included else ()
 
 
-def _top(folder: Path) -> Path:
-    """Git names a repository's file from the top of the checkout."""
+def checkout_of(folder: Path) -> Path:
+    """The top of the git checkout that `folder` is in, or else `folder`."""
     return next((path for path in (folder, *folder.parents) if os.path.lexists(path / ".git")), folder)
 
 

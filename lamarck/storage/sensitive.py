@@ -70,6 +70,11 @@ def is_secret(path: PurePath) -> bool:
     return any(_has_secret_name(one) or _has_secret_text(one) for one in spellings)
 
 
+def may_have_been_secret(path: Path) -> bool:
+    """For an earlier version of a file, whose text may have held a key that it has since lost."""
+    return is_secret(path) or _telling_text(path) is not None
+
+
 def is_obeyed(relative: PurePath) -> bool:
     """Whether a path in a workspace has, or lies under, a name that programs obey without asking."""
     return any(_OBEYED.match(part) and not _NOT_SECRET.match(part) for part in relative.parts)
@@ -101,10 +106,13 @@ def _has_secret_name(path: PurePath) -> bool:
     return bool(named) and not _NOT_SECRET.match(path.name)
 
 
+def _telling_text(path: Path) -> bytes | None:
+    end = PurePath(PurePath(*path.parts[-2:]).as_posix().lower())
+    return next((text for name, text in _BY_TEXT.items() if end.match(name)), None)
+
+
 def _has_secret_text(path: Path) -> bool:
-    end = PurePath(*path.parts[-2:]).as_posix().lower()
-    telling = next((text for name, text in _BY_TEXT.items() if PurePath(end).match(name)), None)
-    telling = GIT_CREDENTIAL if is_git_config(path) else telling
+    telling = GIT_CREDENTIAL if is_git_config(path) else _telling_text(path)
     if telling is None or not os.path.isfile(path):  # noqa: PTH113
         return False
     try:

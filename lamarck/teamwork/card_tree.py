@@ -11,7 +11,7 @@ from pathlib import Path
 from lamarck.core.errors import LamarckError
 from lamarck.teamwork.board import Board, Card
 from lamarck.teamwork.git import Repository, as_author, attempt, changes, git
-from lamarck.teamwork.task_tree import Worktree, first_few
+from lamarck.teamwork.task_tree import NO_FILTERS, NeedsFilter, Worktree, filtered_by_merge, first_few
 from lamarck.teamwork.task_trees import where_now
 from lamarck.teamwork.worker import Stuck
 
@@ -36,6 +36,11 @@ def gather(tree: Worktree, board: Board, card: Card, remote: str) -> None:
             raise Stuck(
                 f"The work of card {needed.id}, {needed.branch}, is not in this repository. "
                 "If another machine did it, set kanban.remote on both and push that branch."
+            )
+        if names := filtered_by_merge(tree.folder, needed.revision):
+            raise Stuck(
+                f"In the work of card {needed.id}, {first_few(names)} {NO_FILTERS}. "
+                f"Merge {needed.branch} into your own branch, and then retry the card."
             )
         options = ("--ff", "--no-autostash", "--message", f"Merge card {needed.id}")
         merged = attempt(tree.folder, *as_author(tree.folder), "merge", *options, needed.revision)
@@ -64,7 +69,10 @@ def require_nothing_to_gather(workspace: Path, board: Board, card: Card) -> None
 
 def seal(tree: Worktree, card: Card) -> str:
     """Commit what the worker left. Returns the commit, or nothing if there is no work to hand on."""
-    tree.commit(f"Card {card.id}: {card.title}")
+    try:
+        tree.commit(f"Card {card.id}: {card.title}")
+    except NeedsFilter as error:  # another attempt would end the same way
+        raise Stuck(str(error)) from None
     return tree.repository.tip(tree.branch) if tree.status().unmerged else ""
 
 

@@ -5,6 +5,7 @@ Git holds every fact about it, so any process can ask, and there is no table of 
 """
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,12 +16,15 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from lamarck.core.errors import LamarckError
+from lamarck.storage import safe_git
+from lamarck.storage.git_filters import filtered
 from lamarck.storage.sensitive import is_secret
 from lamarck.teamwork.git import Checkout, Repository, as_author, attempt, changes, git
 from lamarck.tools.workspace import WORKTREES
 
 BRANCH = "lamarck/"
 SHOWN = 5  # file names in one message
+NO_FILTERS = "must go through a git filter, such as Git LFS or git-crypt, and Lamarck runs none"
 
 
 class InUse(LamarckError):
@@ -33,6 +37,10 @@ class Conflict(LamarckError):
     def __init__(self, message: str, files: Sequence[str]) -> None:
         super().__init__(message)
         self.files = list(files)
+
+
+class NeedsFilter(LamarckError):
+    """Only the user's own git can do this. Nothing has been stored or checked out."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,14 @@ class Worktree:
         finally:
             self._lock.release()
 
+    def leave_out_filtered(self) -> None:
+        """For a new checkout, which has a pointer or cipher text where such a file should be."""
+        if names := filtered(self.folder, "smudge"):
+            safe_git.fields(self.folder, "update-index", "--skip-worktree", "-z", "--stdin", given=names)
+            for path in (self.folder / name for name in names):
+                if not path.is_dir():  # a submodule
+                    path.unlink()
+
     def status(self) -> Status:
         with self.repository.lock, ExitStack() as hold:
             try:
@@ -90,7 +106,7 @@ class Worktree:
             except InUse:
                 in_use = True
             checkout, astray = self._checkout(), self._astray()
-            files = changes(self.folder, "--ignored=matching") if self.folder.exists() and not astray else []
+            files = self._changes("--ignored=matching") if self.folder.exists() and not astray else []
             return Status(
                 in_use=in_use,
                 kept=bool(checkout and checkout.locked),
@@ -111,12 +127,19 @@ class Worktree:
             self._require_on_branch()
             if not self.folder.exists():
                 return False
-            files = changes(self.folder)
+            files = self._changes("--untracked-files=all")
             if not files and attempt(self.folder, "rev-parse", "--verify", "MERGE_HEAD").returncode:
                 return False  # a merge that was settled in the task's favour changes no file, yet counts
             if stuck := [path for code, path in files if "U" in code or code in ("AA", "DD")]:
                 raise Conflict(
                     f"Finish the merge in {self.folder} first: `git add` {first_few(stuck)}.", stuck
+                )
+            unstaged = [path for code, path in files if code[1] not in " D"]
+            if names := filtered(self.folder, "clean", unstaged):
+                raise NeedsFilter(
+                    f"{first_few(names)} {NO_FILTERS}. Nothing was committed, and the work is still in "
+                    f"{self.folder}. Run `git add --all` and `git commit` there, and then "
+                    f"`git merge {self.branch}` in your own checkout."
                 )
             git(self.folder, "add", "--all")
             subject = " ".join(message.replace("\0", " ").split())[:72] or f"Work on {self.name}"
@@ -127,17 +150,17 @@ class Worktree:
         """What the task changed, committed or not. Not what the other branch has gained meanwhile."""
         self._require_on_branch()
         start = self._git("merge-base", self._target(), self._tip())
-        options = ["diff", "--no-color", "--no-ext-diff", "--no-textconv", *["--stat=100"] * stat]
+        options = ["diff", "--no-color", *["--stat=100"] * stat]
         options[:0] = ["-c", f"core.attributesFile={attributes}"] if attributes else []
         if not self.folder.exists():
             return self._git(*options, start, self._tip())
-        with (
-            TemporaryDirectory() as scratch
-        ):  # new files show only once added, so we add to an index of our own
-            index = Path(scratch) / "index"
-            git(self.folder, "read-tree", "HEAD", index=index)
-            git(self.folder, "add", "--all", index=index)
-            return git(self.folder, *options, "--cached", start, index=index)
+        self._changes()
+        # New files show only once named, so we name them in a copy of the index. That stores none of them.
+        with TemporaryDirectory() as scratch:
+            theirs = self.folder / git(self.folder, "rev-parse", "--git-path", "index")
+            index = Path(shutil.copy2(theirs, scratch))
+            git(self.folder, "add", "--all", "--intent-to-add", index=index)
+            return git(self.folder, *options, start, "--", index=index)
 
     def merge(self) -> int:
         """Bring the task's work into the branch it started from. Returns the number of commits."""
@@ -147,6 +170,11 @@ class Worktree:
                 return 0
             checkout = self._destination()
             merged = self._merged_commit()
+            if names := filtered_by_merge(checkout, merged):
+                raise NeedsFilter(
+                    f"{first_few(names)} {NO_FILTERS}. {self.name} was not merged, and nothing was changed. "
+                    f"Run `git merge {self.branch}` in {checkout}."
+                )
             moved = attempt(checkout, "merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
             if moved.returncode:
                 raise LamarckError(
@@ -209,6 +237,7 @@ class Worktree:
         listed = git(self.folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")
         files = [name for name in listed if name and not name.endswith("/")]  # that is another repository
         names = [n for n in files if not (self._is_cache(n) or is_secret(self.folder / n))]
+        names = sorted(set(names).difference(filtered(self.folder, "clean", names)))
         with TemporaryDirectory() as scratch:
             index, wanted = Path(scratch, "index"), Path(scratch, "names")
             wanted.write_bytes(os.fsencode("".join(f":(literal){name}\0" for name in names)))
@@ -218,6 +247,13 @@ class Worktree:
             tree = git(self.folder, "write-tree", index=index)
         message = f"Ignored files of {self.name}"
         return self._git(*as_author(self.folder), "commit-tree", tree, "-p", tip, "-m", message)
+
+    def _changes(self, *options: str) -> list[tuple[str, str]]:
+        """Git does not look at a file that was left out. If the task has made it, git must look again."""
+        left_out = (row[2:] for row in safe_git.fields(self.folder, "ls-files", "-z", "-t") if row[0] == "S")
+        if made := [name for name in left_out if os.path.lexists(self.folder / name)]:
+            safe_git.fields(self.folder, "update-index", "--no-skip-worktree", "-z", "--stdin", given=made)
+        return changes(self.folder, *options)
 
     def _remove(self) -> None:
         if self._checkout():
@@ -271,6 +307,14 @@ class Worktree:
 
     def _is_cache(self, path: str) -> bool:
         return any(fnmatchcase(part, name) for part in PurePosixPath(path).parts for name in self._disposable)
+
+
+def filtered_by_merge(checkout: Path, commit: str) -> list[str]:
+    """The files that a merge of `commit` would check out without the filter that they need."""
+    written = git(
+        checkout, "diff", "--name-only", "-z", "--no-renames", "--diff-filter=d", f"HEAD...{commit}"
+    )
+    return filtered(checkout, "smudge", written.split("\0")[:-1], at=commit)
 
 
 def first_few(files: Sequence[str]) -> str:

@@ -193,4 +193,5 @@ def _check_out(tree: Worktree) -> None:
         attempt(main, "worktree", "unlock", str(tree.folder))  # git may remember a folder deleted by hand
         attempt(main, "worktree", "remove", str(tree.folder))
         git(main, "worktree", "add", str(tree.folder), tree.branch)
+        tree.leave_out_filtered()
     tree.workspace.mkdir(parents=True, exist_ok=True)
