@@ -121,7 +121,7 @@ def crypt(repo):
 
 def test_work_that_touches_no_filtered_file_is_merged(crypt, home):
     with Worktrees(home).use(crypt, "task") as tree:
-        assert not (tree.folder / "old.vault").exists()
+        assert not (tree.folder / "old.vault").exists() and "old.vault" in tree.left_behind(crypt)
         (tree.folder / "b.md").write_text("new\n")
         assert "+new" in tree.diff() and "old.vault" not in tree.diff()
     commit(crypt, "more.vault", "plain\n")

@@ -178,6 +178,7 @@ def test_a_restore_gives_back_no_trust_grant_setting_or_token(command, home, wor
     command("permissions", "revoke", "2")
     home.config_file.write_text(
         '[telegram]\nenabled = true\nallow_from = ["2", "3"]\n[http]\nallow_from = ["ana"]\n'
+        "[budget]\nguest_day_tokens = 10\nall_guests_day_tokens = 0\n"
         '[permissions]\ndeny = ["bash(git push)"]\n[[hooks.pre_tool_use]]\ncommand = "true"\n'
     )
     (home.root / ".env").write_text("LAMARCK_HTTP_TOKEN=changed\nOTHER=now\n")
@@ -189,6 +190,7 @@ def test_a_restore_gives_back_no_trust_grant_setting_or_token(command, home, wor
         "user": {"timezone": "UTC"},
         "telegram": {"enabled": True, "allow_from": ["2"]},
         "http": {"allow_from": ["ana"]},
+        "budget": {"guest_day_tokens": 10},
         "permissions": {"allow": [], "deny": ["bash(rm)", "bash(git push)"]},
         "hooks": {"pre_tool_use": [{"command": "true"}]},
     }

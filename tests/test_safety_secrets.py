@@ -123,7 +123,7 @@ def test_git_asks_where_it_would_not_skip_them(gated, repo):
         ("api/.env", LINE),
         ("k.pem", f"PRIVATE KEY {KEY}"),
         ("k.pem", "-----BEGIN"),
-        ("b", ""),
+        (".npmrc", "engine-strict=true"),
     ):
         commit(repo, name, text)
     git(repo, "tag", "blob", "HEAD:api/.env")
@@ -133,7 +133,7 @@ def test_git_asks_where_it_would_not_skip_them(gated, repo):
         return [rig.bash(f"git {words}").outcome == "refused" for words in commands]
 
     assert all(refused("log -S plum", "log -1 -Spear", "show blob", "show HEAD~2:k.pem"))
-    assert not any(refused("log -S two -- a.txt", "log -p"))
+    assert not any(refused("log -S two -- a.txt .npmrc", "log -p"))
     commit(repo, ".gitattributes", ".env diff=dotenv\n")
     assert all(refused("log -p", "show --until --stat HEAD~4", "diff HEAD~5", "log -U1 -n 5"))
     assert not any(refused("log -p -n 4", "log --stat", "show --stat HEAD~4", "show"))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from lamarck.guard.rules import Rule, Tier, Verdict, holding_back
 from lamarck.guard.survey import Kind, pointed_to, real, scan
+from lamarck.guard.unasked_git import every_version
 from lamarck.storage.safe_git import checkout_of
-from lamarck.storage.sensitive import is_obeyed, is_own_setting, is_secret, may_have_been_secret
+from lamarck.storage.sensitive import NOTABLE, is_obeyed, is_own_setting, is_secret, was_secret
 
 OWN_CODE = (Path(__file__).resolve().parents[1], Path(sys.prefix).resolve() / "lib")
 OPEN_IN_HOME = "skills"  # a skill may come with scripts to run
@@ -71,9 +72,17 @@ class Places:
         """Masking is not enough: it knows only some keys, and a pipeline can reshape any of them."""
         if in_history or os.path.lexists(path):
             linked = (real(link) for link in self._near(real(path), "secret"))
-            named = may_have_been_secret(path) if in_history else is_secret(path)
+            named = was_secret(path, every_version) if in_history else is_secret(path)
             if (named or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
                 yield Verdict(Tier.ASK, SECRET, self.shown(real(path)), insisted=True)
+
+    def worth_a_look(self, paths: Sequence[Path]) -> list[Path]:
+        """A quick first pass over thousands. Reading any of the rest is neither secret nor ruled out."""
+        if any(rule.name == "read" for rule in holding_back(self.rules)):
+            return list(paths)
+        one_a_folder = {path.parts[:-1]: path for path in paths}.values()
+        linked = tuple({str(real(link)) for path in one_a_folder for link in self._near(path, "secret")})
+        return [p for p in paths if str(p).startswith(linked) or any(map(NOTABLE.match, p.parts))]
 
     def revealed(self) -> list[Path]:
         """What the user's rules let be read unasked, even if it looks secret."""

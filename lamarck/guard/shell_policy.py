@@ -200,21 +200,21 @@ class Reading:
 
     def reading_history(self, argv: Sequence[str]) -> Iterator[Verdict]:
         paths = self.paths(*unasked_git.files_printed(argv))
+        if argv[1] == "remote" and argv[2:]:  # it prints addresses, which may hold a token
+            tops = map(safe_git.checkout_of, self.folders)
+            paths += [store / "config" for top in tops for store in git_folders(top) or [top / ".git"]]
         try:
             for folder in filter(os.path.isdir, self.folders):
                 if unasked_git.names_a_blob(argv, folder):
                     yield self.unless_blanket(Verdict(Tier.ASK, UNNAMED, " ".join(argv)))
-                paths += unasked_git.files_compared(argv, folder)
+                paths += self.places.worth_a_look(unasked_git.files_compared(argv, folder))
+            for path in paths:
+                yield from self.places.limits_on_reading(path)
+                yield from map(self.unless_blanket, self.places.secrecy(path, in_history=True))
         except safe_git.NoGit:
             return
         except LamarckError as error:
             yield self.unless_blanket(Verdict(Tier.ASK, f"cannot be checked: {error}", " ".join(argv)))
-        if argv[1] == "remote" and argv[2:]:  # it prints addresses, which may hold a token
-            tops = map(safe_git.checkout_of, self.folders)
-            paths += [store / "config" for top in tops for store in git_folders(top) or [top / ".git"]]
-        for path in paths:
-            yield from self.places.limits_on_reading(path)
-            yield from map(self.unless_blanket, self.places.secrecy(path, in_history=True))
 
     def writing(self, name: str) -> Iterator[Verdict]:
         if DISK.match(name):

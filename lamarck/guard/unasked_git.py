@@ -63,6 +63,13 @@ def files_compared(argv: Sequence[str], folder: Path) -> list[Path]:
     return [top / name for name in sorted(names)]
 
 
+def every_version(path: Path) -> bytes:
+    """All the lines that a file has had in any commit."""
+    top = safe_git.checkout_of(path.parent)
+    options = ("--all", "--reflog", "--full-history", "-m", "--patch", "--text", "--format=")
+    return safe_git.run(top, "log", *options, "--", f":(literal){path}", timeout=SECONDS).stdout
+
+
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """The options, each joined to its value, and the other words."""
     options, rest, waiting = [], [], iter(words)

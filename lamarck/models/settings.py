@@ -155,6 +155,11 @@ def is_loopback(url: str) -> bool:
 
 
 def _no_model(home: Home, cause: str) -> NoModel:
+    offered = home.env.unused.keys() if home.notice else ()
+    if any(name in offered for preset in PRESETS.values() for name in ("LLM_PROVIDER", *preset.key_names)):
+        return NoModel(
+            f"{cause} To use the one in this folder's .env, trust the folder. Or run `lamarck init`."
+        )
     how = HOW_TO_SET_UP.format(dotenv=home.root / ".env", providers=", ".join(PRESETS))
     return NoModel(f"{cause}\n{how}")
 

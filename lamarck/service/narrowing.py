@@ -14,6 +14,7 @@ import tomlkit
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.guard import decisions, trust
+from lamarck.insights.budget import BudgetSettings
 from lamarck.service.channels.http import TOKEN, HttpSettings
 from lamarck.service.limits import GatewaySettings
 from lamarck.service.people import People
@@ -34,6 +35,10 @@ def _in_either(then: list[Any], now: list[Any]) -> list[Any]:
     return then + [entry for entry in now if entry not in then]
 
 
+def _lower_cap(then: float, now: float) -> float:
+    return min(then, now) or max(then, now)  # 0 is no cap
+
+
 # Each setting that gives or withholds access: how to take the narrower of two values, and its default.
 SETTINGS: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
     **{f"{channel}.enabled": (min, False) for channel in CHANNELS},
@@ -41,6 +46,11 @@ SETTINGS: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
     "http.allow_from": (_in_both, HttpSettings.model_fields["allow_from"].default),
     "http.host": (lambda then, now: now, HttpSettings.model_fields["host"].default),
     "gateway.guest_tools": (_in_both, GatewaySettings.model_fields["guest_tools"].default),
+    **{
+        f"budget.{name}": (_lower_cap, field.default)
+        for name, field in BudgetSettings.model_fields.items()
+        if "guest" in name
+    },
     "permissions.allow": (_in_both, []),
     "permissions.sandbox": (_in_both, []),
     "permissions.ask": (_in_either, []),
@@ -87,6 +97,7 @@ def settings(file: Path, present: Path, *, in_use: bool) -> Iterator[str]:
 def _value(config: Json, key: str, default: object) -> Any:
     table, name = key.split(".")
     value = config[table].get(name) if isinstance(config.get(table), dict) else None
+    value = float(value) if type(value) is int and type(default) is float else value
     return value if type(value) is type(default) else None
 
 

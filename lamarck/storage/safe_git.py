@@ -34,9 +34,11 @@ ALWAYS = {
     "diff.submodule": "short",
     "status.submoduleSummary": "false",
 }
+# Git hands a diff program even the files that it must not print. $8 is a renamed file's new name.
 PLAIN_DIFF = (
-    'plain() { test $# = 1 || git check-attr diff -- "$1" | grep "unset$" '
-    '|| diff -u -L "a/$1" -L "b/$1" "$2" "$5"; true; }; plain'
+    'plain() { test $# = 1 && return; if how=$(git check-attr diff -- "$1" "${8:-$1}") '
+    '&& ! echo "$how" | grep -q "unset$"; then diff -u -L "a/$1" -L "b/${8:-$1}" "$2" "$5"; '
+    'else echo "$1 differs"; fi; true; }; plain'
 )
 # Settings that name a program, and what takes its place.
 REPLACED = {

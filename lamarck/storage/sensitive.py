@@ -7,6 +7,7 @@ and in any letter case, since macOS ignores case.
 
 import os
 import re
+from collections.abc import Callable
 from fnmatch import translate
 from pathlib import Path, PurePath
 from string import ascii_lowercase
@@ -70,9 +71,10 @@ def is_secret(path: PurePath) -> bool:
     return any(_has_secret_name(one) or _has_secret_text(one) for one in spellings)
 
 
-def may_have_been_secret(path: Path) -> bool:
-    """For an earlier version of a file, whose text may have held a key that it has since lost."""
-    return is_secret(path) or _telling_text(path) is not None
+def was_secret(path: Path, history: Callable[[Path], bytes]) -> bool:
+    """Whether any version of it is. `history` is asked only about a file whose text decides."""
+    telling = _telling_text(path)
+    return is_secret(path) or bool(telling and (text := history(path)) and re.search(telling, text))
 
 
 def is_obeyed(relative: PurePath) -> bool:

@@ -98,5 +98,5 @@ def branch_at(folder: Path) -> str:
 
 def changes(folder: Path, *options: str) -> list[tuple[str, str]]:
     """Each file that differs from the last commit, with git's two-letter code for how."""
-    listed = git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", *options)
-    return [(entry[:2], entry[3:]) for entry in listed.split("\0") if entry]
+    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", *options)
+    return [(entry[:2], entry[3:]) for entry in safe_git.fields(folder, *status)]

@@ -117,9 +117,15 @@ class Worktree:
             )
 
     def left_behind(self, workspace: Path) -> str:
-        """A warning, if `workspace` has changes that were not committed, and so are not in here."""
-        files = [path for _, path in changes(workspace)]
-        return f"Uncommitted changes are not in the worktree: {first_few(files)}." if files else ""
+        """A warning, if `workspace` has files or changes that are not in here."""
+        absent = {
+            "Uncommitted changes": [path for _, path in changes(workspace)],
+            "Files that need a git filter": filtered(self.folder, "smudge", self._left_out()),
+        }
+        lines = (
+            f"{what} are not in the worktree: {first_few(files)}." for what, files in absent.items() if files
+        )
+        return " ".join(lines)
 
     def commit(self, message: str) -> bool:
         """Put whatever the task left on its branch. False if it left nothing."""
@@ -234,24 +240,25 @@ class Worktree:
         """A commit after `tip`, on no branch. Secrets stay out: a sandboxed build can read git's store."""
         if not self.status().ignored:
             return tip
-        listed = git(self.folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split("\0")
-        files = [name for name in listed if name and not name.endswith("/")]  # that is another repository
-        names = [n for n in files if not (self._is_cache(n) or is_secret(self.folder / n))]
-        names = sorted(set(names).difference(filtered(self.folder, "clean", names)))
+        listed = safe_git.fields(self.folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+        files = [name for name in listed if not name.endswith("/")]  # that is another repository
+        names = {name for name in files if not (self._is_cache(name) or is_secret(self.folder / name))}
+        names -= set(filtered(self.folder, "clean", names))
         with TemporaryDirectory() as scratch:
-            index, wanted = Path(scratch, "index"), Path(scratch, "names")
-            wanted.write_bytes(os.fsencode("".join(f":(literal){name}\0" for name in names)))
+            index = Path(scratch, "index")
             git(self.folder, "read-tree", tip, index=index)
-            options = ("--force", "--pathspec-file-nul", f"--pathspec-from-file={wanted}")
-            git(self.folder, "add", *options, index=index)
+            add = ("update-index", "--add", "--replace", "-z", "--stdin")
+            safe_git.fields(self.folder, *add, env={"GIT_INDEX_FILE": str(index)}, given=names)
             tree = git(self.folder, "write-tree", index=index)
         message = f"Ignored files of {self.name}"
         return self._git(*as_author(self.folder), "commit-tree", tree, "-p", tip, "-m", message)
 
+    def _left_out(self) -> list[str]:
+        return [row[2:] for row in safe_git.fields(self.folder, "ls-files", "-z", "-t") if row[0] == "S"]
+
     def _changes(self, *options: str) -> list[tuple[str, str]]:
         """Git does not look at a file that was left out. If the task has made it, git must look again."""
-        left_out = (row[2:] for row in safe_git.fields(self.folder, "ls-files", "-z", "-t") if row[0] == "S")
-        if made := [name for name in left_out if os.path.lexists(self.folder / name)]:
+        if made := [name for name in self._left_out() if os.path.lexists(self.folder / name)]:
             safe_git.fields(self.folder, "update-index", "--no-skip-worktree", "-z", "--stdin", given=made)
         return changes(self.folder, *options)
 
@@ -311,10 +318,8 @@ class Worktree:
 
 def filtered_by_merge(checkout: Path, commit: str) -> list[str]:
     """The files that a merge of `commit` would check out without the filter that they need."""
-    written = git(
-        checkout, "diff", "--name-only", "-z", "--no-renames", "--diff-filter=d", f"HEAD...{commit}"
-    )
-    return filtered(checkout, "smudge", written.split("\0")[:-1], at=commit)
+    listing = ("diff", "--name-only", "-z", "--no-renames", "--diff-filter=d", f"HEAD...{commit}")
+    return filtered(checkout, "smudge", safe_git.fields(checkout, *listing), at=commit)
 
 
 def first_few(files: Sequence[str]) -> str:
