@@ -105,3 +105,9 @@ def test_a_yes_to_hooks_is_no_yes_to_a_dotenv(command, home, workspace):
     assert command("trust", "list").out.startswith("trusted")
     listed = command("hooks", "--json")
     assert len(json.loads(listed.out)) == 1 and ".env settings of the folder 'work' are off" in listed.err
+
+
+def test_a_model_that_only_lacks_trust_is_not_called_missing(command, workspace):
+    write_dotenv(workspace, ANTHROPIC_API_KEY="sk-mine")
+    said = command("ask", "hi", code=1).err
+    assert "trust the folder" in said and "your-key" not in said
