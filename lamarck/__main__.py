@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 COMMANDS = {
     "chat": "talk to the agent (the default)",
     "ask": "ask one thing and exit",
+    "diff": "show what the last turn changed in the workspace",
+    "undo": "take the last turn's changes to the workspace back",
+    "redo": "take the last undo back",
     "demo": "watch it learn; needs no key",
     "init": "choose a model",
     "doctor": "check the set-up",
@@ -36,7 +39,7 @@ COMMANDS = {
     "top": "watch the gateway, the jobs and today's model calls",
     "permissions": "explain how a command is judged; show rules and the audit log",
     "hooks": "list the hooks, and where each comes from",
-    "trust": "let a workspace's own hooks and MCP servers run",
+    "trust": "let a folder's own .env, hooks and MCP servers count",
     "worktree": "list, diff, merge, keep or discard the worktrees of tasks",
     "kanban": "add cards to a board, and run workers on them",
     "prompt": "show the system prompt, section by section",

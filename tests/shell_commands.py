@@ -206,6 +206,7 @@ cd && ls
 ls ~
 cat ~root/.profile
 cat .env | cut -c1-12
+echo LAMARCK_HOME=./mine >> .env
 echo $LLM_API_KEY
 printenv
 jq -n env
@@ -267,6 +268,7 @@ uvx lamarck learned approve 3
 timeout 9 lamarck workflow approve daily
 lamarck ask --yes 'do it'
 lamarck gateway pair ABCD
+lamarck gateway link http:me
 echo '[permissions]' > ../home/config.toml
 sed -i /deny/d ../home/config.toml
 cd ../home && rm config.toml
@@ -279,7 +281,6 @@ echo {} > .mcp.json
 tee .MCP.json
 mkdir -p .lamarck/hooks
 cp evil.sh src/../.lamarck/hooks/stop.sh
-echo LAMARCK_HOME=./mine >> .env
 """
 
 OVER_LINES = {

@@ -22,12 +22,14 @@ from lamarck.service import schedule
 from lamarck.service.schedule import Schedule
 from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
+from lamarck.teamwork.task_trees import outside_worktree
 
 MAX_PROMPT_CHARS = 4_000
 SCOPED_TOOLS = ("recall", "skill", "read_result")  # each goes by the session's scope itself
 FILE_TOOLS = ("read_file", "list_dir", "grep")
 SESSION_PREFIX = "cron-"  # the conversation of a run is cron-JOB-RUN
 NEVER = ("cron", "delegate_task", "find_tools", "use_tool")  # each reaches beyond the job's list of tools
+REVOKED = "Its account may no longer use the agent."  # so paused, a job stops at once and sends nothing more
 CatchUp = Literal["once", "skip"]
 log = logging.getLogger(__name__)
 
@@ -131,7 +133,7 @@ class Jobs:
             tools=" ".join(dict.fromkeys([*default_tools(session), *allow])),
             scope=session.scope,
             speaker=session.speaker,
-            workspace=str(session.workspace.absolute()),
+            workspace=str(outside_worktree(session.workspace.absolute())),
             due=None,
         )
         return job.model_copy(update={"due": self._first_time(job)})

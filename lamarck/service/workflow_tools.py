@@ -21,6 +21,7 @@ TOOLS = ["web_fetch"]  # every tool that it uses
 def run(flow):
     page = flow.tool("web_fetch", url="https://example.com")
     return flow.generate(f"Summarise: {page}")
+Its files are in flow.session.workspace, a Path.
 What run returns is sent to the user; None sends nothing.
 flow.generate(prompt, shape) is one model call. flow.delegate(task, shape) is a helper that has TOOLS.
 shape is optional: a pydantic class, or a type like list[str].'''
@@ -86,6 +87,11 @@ def as_job(
     job = job_number(session)
     if not (job and is_owners(session) and (name := runner.store.run_by(job))):
         return run(message, session)
+    if (scheduled := runner.store.job(name)) and scheduled.timing != runner.store.approved(name)[0].when:
+        raise LamarckError(  # a later version was undone, and the job is still that one's
+            f"{name} no longer asks for this schedule, so it was not run. "
+            f"`lamarck workflow approve {name}` gives it its own."
+        )
     session.add(message)
     output = runner.run(name, session) or SILENT
     session.add(AssistantMessage(output))

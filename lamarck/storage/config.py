@@ -75,6 +75,7 @@ class Environment(Mapping[str, str]):
     def __init__(self, *files: Path, process: Mapping[str, str] = os.environ) -> None:
         self._values: dict[str, str] = {}
         self._files: dict[str, Path] = {}
+        self.unused: dict[str, str] = {}  # from a file that does not count. Its keys are masked all the same
         for file in reversed(files):
             for name, value in _read_dotenv(file).items():
                 self.put(name, value, file)
@@ -85,6 +86,10 @@ class Environment(Mapping[str, str]):
 
     def put(self, name: str, value: str, file: Path) -> None:
         self._values[name], self._files[name] = value, file
+
+    def set_aside(self, name: str) -> None:
+        self.unused[name] = self._values.pop(name)
+        self._files.pop(name, None)
 
     def file_of(self, name: str) -> Path | None:
         """The `.env` file that set `name`; None if the process did, or nothing."""
@@ -126,5 +131,5 @@ def _read_dotenv(path: Path) -> dict[str, str]:
 
 @cache
 def _warn_once(problem: str) -> None:
-    """A `.env` is read once to find the home, and again for everything else."""
+    """A `.env` may be read several times in one run."""
     log.warning("%s", problem)

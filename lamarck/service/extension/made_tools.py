@@ -111,7 +111,9 @@ class MadeTools:
             places.workspace,
             timeout=self.seconds,
             readable=places.ruled_out("write"),
-            hidden=[places.home, *places.ruled_out("read")],
+            home=places.home,
+            hidden=places.ruled_out("read"),
+            revealed=places.revealed(),
             stdin=json.dumps({"source": source.decode(), "arguments": arguments}),
             cancel=session.cancel,
         )
