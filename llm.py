@@ -306,7 +306,8 @@ def send_chat(client: Any, endpoint: Endpoint, request: Request) -> Message:
         schema = {"name": request.form.__name__, "schema": request.form.model_json_schema(), "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if endpoint.provider in ("ollama", "openai_compat", "local"):
-        body["temperature"] = 0 if request.form else 0.1  # at the usual 0.8, a small model garbles its calls
+        body["temperature"] = 0 if request.form else 0.3  # at the usual 0.8, a small model garbles its calls
+        body["max_tokens"] = 1_000 if request.form else 4_000  # it can also repeat itself without end
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     if request.tools and endpoint.model.startswith(("gpt-5.6", "gpt-6")):

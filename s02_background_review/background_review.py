@@ -91,8 +91,15 @@ def objection(lesson: Lesson, said: str, notes: list[str]) -> str:
 # --- 3. Ask again before removing a note ---
 
 CONFIRM_PROMPT = """You are given a saved note about a user, and a new message from that user. Reply in JSON.
-"note_is_about", "message_is_about": the subject of each, in a few words.
-"cancels": true if the message changes the note or asks to forget it; false if both can hold together."""
+"note_is_about", "message_is_about": the subject of each, in the same few words if it is the same.
+"cancels": true if the message makes the note out of date, or asks to forget it. false if both can hold.
+
+Note: I drive a Fiat.
+Message: I drive a Volvo now.
+{"note_is_about": "their car", "message_is_about": "their car", "cancels": true}
+Note: Indent Go with tabs.
+Message: Indent Python with spaces.
+{"note_is_about": "Go indentation", "message_is_about": "Python indentation", "cancels": false}"""
 
 
 class Confirmation(Form):
@@ -102,9 +109,8 @@ class Confirmation(Form):
 
 
 def cancels(agent: Agent, session: Session, note: str, said: str) -> bool:
-    return fill(
-        agent, session, Confirmation, CONFIRM_PROMPT, f"Note: {note}\nMessage: {said}", "confirm"
-    ).cancels
+    answer = fill(agent, session, Confirmation, CONFIRM_PROMPT, f"Note: {note}\nMessage: {said}", "confirm")
+    return answer.cancels and plain(answer.note_is_about) == plain(answer.message_is_about)
 
 
 # --- 4. Write through a journal ---

@@ -23,11 +23,9 @@ def reply(request: Request) -> Line:
         return {"lessons": lessons(message, re.findall(r"(?m)\d+\. (.*)$", notes))}
     if request.purpose == "confirm":
         note, _, message = said.removeprefix("Note: ").partition("\nMessage: ")
-        subjects = {
-            "note_is_about": " ".join(sorted(words(note))),
-            "message_is_about": " ".join(sorted(words(message))),
-        }
-        return subjects | {"cancels": bool(words(note) & words(message))}
+        shared = words(note) & words(message)
+        old, new = (" ".join(sorted(shared or words(text))) for text in (note, message))
+        return {"note_is_about": old, "message_is_about": new, "cancels": bool(shared)}
     asked_for_a_test = any(
         re.search(r"(?i)\btest for\b", m.text) for m in request.messages if m.role == "human"
     )
