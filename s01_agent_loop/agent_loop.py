@@ -135,10 +135,10 @@ class Agent:
     def loop(self, message: Message, session: Session) -> str:
         for call in open_calls(session.messages):
             self.add(Message("tool", INTERRUPTED, call_id=call.id, failed=True), session)
+        self.empty_inbox(session)  # first, so that the model reads the person's words last
         self.add(message, session)
         for _ in range(self.max_steps):
-            while session.inbox:
-                self.add(Message("harness", session.inbox.pop(0)), session)
+            self.empty_inbox(session)
             request = Request(session.system, tuple(session.messages), session.tools, purpose=session.purpose)
             reply = self.ask(request, session)
             if reply.cut_off:  # half a call can look like a whole one, so none of them runs
@@ -156,6 +156,10 @@ class Agent:
         for listener in self.listeners:
             listener(message, session)
         session.messages.append(message)
+
+    def empty_inbox(self, session: Session) -> None:
+        while session.inbox:
+            self.add(Message("harness", session.inbox.pop(0)), session)
 
     def ask(self, request: Request, session: Session) -> Message:
         return wrapped(self.around_model, self.model.send, request, session)

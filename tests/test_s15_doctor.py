@@ -62,9 +62,10 @@ def test_jobs_that_will_not_fire_or_arrive_are_reported_with_the_profiles_own_co
     profiles.create(home, "work")
     work = ("--profile", "work")
     assert findings(cli, "jobs", *work) == []
-    for target in ("", "telgram:7", "", ""):
-        cli(*work, "cron", "add", "@daily", "Check.", "--to", target)
+    for _ in range(4):
+        cli(*work, "cron", "add", "@daily", "Check.")
     jobs = Jobs(profiles.open_profile(home, "work"))
+    jobs.update(2, target="telgram:7")  # `cron add` refuses this, but an older home may hold it
     jobs.update(3, failures=3, paused="Paused.")
     jobs.update(4, zone="Mars/Olympus")
 

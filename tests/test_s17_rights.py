@@ -133,7 +133,7 @@ def test_a_job_has_the_pooled_tools_it_was_given_by_name_and_no_way_to_others(st
     parts = start()
     run = run_job(parts, session, FIND, ECHO, PID, allow=["mcp__shop__echo", "find_tools", "use_tool"])
     last = parts.agent.model.requests[-1]
-    assert run.state == "ok"
+    assert run.state == "failed" and "mcp__shop__pid" in run.output
     assert outcomes(m for m in last.messages if isinstance(m, ToolResult)) == ["error", "ok", "error"]
     assert last.tools[-1].name == "mcp__shop__echo"
     assert offers(last.messages) == []

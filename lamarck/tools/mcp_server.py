@@ -95,6 +95,14 @@ class Server:
         with self._lock:
             self._drop()
 
+    def _is_given_the_home_by_accident(self) -> bool:
+        """In an editor's entry, "." and ${workspaceFolder} meant the project. A full path is deliberate."""
+        here, moved = (filled(self.listed.entry, self.env, f) for f in (self.folder, self.folder / "other"))
+        return any(
+            word and Path(here.cwd, word) == self.home != Path(moved.cwd, other)
+            for word, other in zip(here.args, moved.args, strict=False)
+        )
+
     def _connected(self, cancel: threading.Event) -> "Link":
         # A server that does one thing at a time would not answer while it works for someone else.
         if self._link and (self._calls or self._link.answers(self.start_seconds, cancel)):
@@ -109,8 +117,7 @@ class Server:
         link = None
         try:
             entry = filled(self.listed.entry, self.env, self.folder)
-            # In an entry copied from an editor, "." and ${workspaceFolder} meant the project.
-            if any(word and Path(entry.cwd, word) == self.home for word in entry.args):
+            if self._is_given_the_home_by_accident():
                 raise LamarckError(
                     "one of its arguments is Lamarck's home, which holds your keys and conversations. "
                     "Give the full path of the folder that you mean"

@@ -30,7 +30,8 @@ from lamarck.storage.changes import read_if_there
 from lamarck.tools import shell
 from lamarck.tools.workspace import root
 
-HOST = (sys.executable, "-I", "-u", "-X", "utf8", tool_host.__file__)  # -I: no imports from the workspace
+# -I: no imports from the workspace. The sandbox shows the package only at its real path.
+HOST = (sys.executable, "-I", "-u", "-X", "utf8", str(Path(tool_host.__file__).resolve()))
 CHANGED = "{name} has changed since it was approved, so it was not run. Propose it again with tool_create."
 
 
