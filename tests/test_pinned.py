@@ -1,0 +1,63 @@
+"""What a change to the package's structure must leave as it is: the three chains, and the first request."""
+
+import json
+import platform
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from lamarck import ScriptedModel, open_agent
+from tests.harness import echo
+
+FIRST_REQUEST = Path(__file__).with_name("first_request.json")
+CHAINS = {
+    "run": """
+        learning.upkeep.around_run learning.background.around_run storage.transcripts.keep
+        knowledge.recall.after_turn learning.forgetting.honour knowledge.skill_offers.on_request
+        learning.lifecycle.look_in_archive learning.prefetch.around_run teamwork.background.around_run
+        tools.pool.around_run guard.hook_points.around_run guard.checkpoints.recording.around_run
+        teamwork.planning.Planner recipes.labs.workflows.around_run
+    """,
+    "model": """
+        service.fences.offer learning.enforcement.around_model models.loops.stop models.recovery.around_model
+        context.compaction.around_model learning.handover.bind_helpers insights.ledger.record
+        learning.enforcement.hold_back
+    """,
+    "tool": """
+        tools.pool.around_tool recipes.guarded.check_first guard.checkpoints.recording.around_tool
+        guard.secrets.hide tools.files.note_named_files guard.echoes.refuse_echoes
+        knowledge.skill_offers.on_error context.results.around_tool models.loops.count
+        guard.hook_points.around_tool learning.enforcement.around_tool service.fences.enforce
+        service.fences.fence
+    """,
+}
+
+
+def name_of(wrapper):
+    name = getattr(wrapper, "__name__", type(wrapper).__name__)
+    return f"{wrapper.__module__.removeprefix('lamarck.')}.{name}"
+
+
+@pytest.fixture
+def agent(home):
+    with open_agent(home.root, model=ScriptedModel(echo)) as agent:
+        yield agent
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_the_wrappers_run_in_this_order(agent, session, chain):
+    agent.run("Hello.", session)
+    assert [name_of(wrapper) for wrapper in getattr(agent, f"{chain}_wrappers")] == CHAINS[chain].split()
+
+
+def test_the_first_request_has_these_bytes(agent, home, session):
+    agent.run("Hello.", session)
+    request = agent.model.requests[0]
+    system = request.system.replace(f"{home.now():%A %Y-%m-%d}", "TODAY")
+    sent = {
+        "system": system.replace(platform.system().replace("Darwin", "macOS"), "SYSTEM"),
+        "messages": [asdict(message) for message in request.messages],
+        "tools": [asdict(tool) for tool in request.tools],
+    }
+    assert json.dumps(sent, indent=1) + "\n" == FIRST_REQUEST.read_text("utf-8")
