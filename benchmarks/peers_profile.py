@@ -69,6 +69,7 @@ def rounds(scratch: Path) -> None:
     from benchmarks.peers_server import MODEL, WINDOW, Task
     from benchmarks.peers_trials import Bench
     from lamarck.core.session import Session
+    from lamarck.core.stages import ModelStage, RunStage, ToolStage
     from lamarck.models import chat_completions, remote
     from lamarck.recipes.installed import installed
     from lamarck.storage.home import Home
@@ -82,8 +83,11 @@ def rounds(scratch: Path) -> None:
     step("make the SDK's client", model.warm_up)
 
     meter, adapter = Meter(lambda: len(task.exchanges)), vars(chat_completions)
-    for points in (agent.model_wrappers, agent.tool_wrappers, agent.listeners):
-        points[:] = map(meter.timed, points.copy())
+    timed = tuple(
+        (stage, meter.timed(wrapper)) for stage, wrapper in agent.wrappers_of(ModelStage, ToolStage)
+    )
+    agent.wrappers = agent.wrappers_of(RunStage) + timed
+    agent.listeners[:] = map(meter.timed, agent.listeners.copy())
     agent.model, agent.max_steps = model, len(bench.files) + 1
     agent.gate = meter.timed(agent.gate)
     agent._execute = meter.timed(agent._execute, "the tool itself")

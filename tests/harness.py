@@ -74,5 +74,10 @@ def with_reviewer(chat, lessons=None, *, same_subject=False, skill=None):
     return script
 
 
+def wrapper_at(agent, stage):
+    (wrapper,) = (wrapper for at, wrapper in agent.wrappers if at is stage)
+    return wrapper
+
+
 def echo(request):
     return f"You said: {last_said(request)}"

@@ -41,7 +41,7 @@ class Rig(ExitStack):
         self.home = home = Home(self.folder, environ={})
         home.config_file.write_text(f"[review]\nenabled = {str(review).lower()}\n{config}")
         self.parts = parts = guarded_parts(home, self.model)
-        self.planner = planning.install(parts.agent, home, parts.compactor, parts.pool, parts.permissions)
+        self.planner = planning.install(parts.agent, home, parts.compactor, parts.permissions)
         fences.install(parts.agent, home)
         self.agent = self.enter_context(parts.agent)
         return self

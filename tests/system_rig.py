@@ -22,7 +22,8 @@ def toolbox(session, programs=(), *, is_root=True, **settings):
     """A function that makes one call through a real loop and gate, and returns its result."""
     agent = Agent(ScriptedModel(calls_then()))
     machine = Programs(dict(programs).get, is_root)
-    groups.install(pool.install(agent), groups.SystemSettings(**settings), machine)
+    pool.install(agent)
+    groups.install(agent, groups.SystemSettings(**settings), machine)
 
     def use(tool, /, **arguments):
         agent.model = ScriptedModel(calls_then(call("use_tool", name=tool, arguments=arguments)))

@@ -76,7 +76,7 @@ def test_a_group_is_loaded_only_when_wanted_and_only_for_the_owner(start, sessio
     parts, _, _ = start(chat=lambda request: "Hello.")
 
     def loaded():
-        return [name for name in GROUPS if parts.pool.shelf.stocks[name].loaded]
+        return [name for name in GROUPS if parts.agent.tools.groups[name].loaded]
 
     guest = Session(workspace=session.workspace, speaker="wire:ana", scope="user:ana")
     parts.agent.run("Hello there.", session)

@@ -8,23 +8,24 @@ from pathlib import Path
 import pytest
 
 from lamarck import ScriptedModel, open_agent
+from lamarck.core.stages import ModelStage, RunStage, ToolStage
 from tests.harness import echo
 
 FIRST_REQUEST = Path(__file__).with_name("first_request.json")
 CHAINS = {
-    "run": """
+    RunStage: """
         learning.upkeep.around_run learning.background.around_run storage.transcripts.keep
         knowledge.recall.after_turn learning.forgetting.honour knowledge.skill_offers.on_request
         learning.lifecycle.look_in_archive learning.prefetch.around_run teamwork.background.around_run
         tools.pool.around_run guard.hook_points.around_run guard.checkpoints.recording.around_run
         teamwork.planning.Planner recipes.labs.workflows.around_run
     """,
-    "model": """
-        service.fences.offer learning.enforcement.around_model models.loops.stop models.recovery.around_model
+    ModelStage: """
+        service.fences.offer learning.enforcement.around_model models.recovery.around_model
         context.compaction.around_model learning.handover.bind_helpers insights.ledger.record
         learning.enforcement.hold_back
     """,
-    "tool": """
+    ToolStage: """
         tools.pool.around_tool recipes.guarded.check_first guard.checkpoints.recording.around_tool
         guard.secrets.hide tools.files.note_named_files guard.echoes.refuse_echoes
         knowledge.skill_offers.on_error context.results.around_tool models.loops.count
@@ -48,7 +49,7 @@ def agent(home):
 @pytest.mark.parametrize("chain", CHAINS)
 def test_the_wrappers_run_in_this_order(agent, session, chain):
     agent.run("Hello.", session)
-    assert [name_of(wrapper) for wrapper in getattr(agent, f"{chain}_wrappers")] == CHAINS[chain].split()
+    assert [name_of(wrapper) for wrapper in agent.chain(chain)] == CHAINS[chain].split()
 
 
 def test_the_first_request_has_these_bytes(agent, home, session):

@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 
 from lamarck.core.agent import NOT_RUN, Agent
-from lamarck.core.errors import Cancelled, ModelError, Refused
+from lamarck.core.errors import Cancelled, LamarckError, ModelError, Refused, StopRun
 from lamarck.core.gate import read_only
 from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Approval, Session
+from lamarck.core.stages import ModelStage, RunStage, ToolStage
 from lamarck.core.tools import Tool
 from lamarck.models.scripted import ScriptedModel, call
 from tests.harness import calls_then, echo
@@ -155,7 +156,7 @@ def test_only_a_yes_lets_a_write_run(approver, outcome):
 def test_the_gate_sees_what_will_really_run():
     asked = []
     agent, ran = doubler(calls_then(call("double", n=1)), "write")
-    agent.tool_wrappers.append(lambda c, session, go: go(replace(c, arguments='{"n": "7"}'), session))
+    agent.wrap(ToolStage.POLICY, lambda c, session, go: go(replace(c, arguments='{"n": "7"}'), session))
     agent.run("go", Session(approver=lambda approval: asked.append(approval) or True))
     assert (asked, ran) == ([Approval("double", '{\n  "n": 7\n}')], [7])
 
@@ -175,24 +176,42 @@ def test_a_broken_listener_stops_nothing(caplog):
 
 
 def test_a_broken_tool_wrapper_stops_the_call():
-    agent, ran = doubler(calls_then(call("double", n=1)), tool_wrappers=[broken])
+    agent, ran = doubler(calls_then(call("double", n=1)), wrappers=((ToolStage.POLICY, broken),))
     assert (results(agent.run("go").session), ran) == ([("error", "RuntimeError: broken")], [])
 
 
-@pytest.mark.parametrize("slot", ["run_wrappers", "model_wrappers"])
-def test_a_broken_outer_wrapper_stops_the_run(slot):
-    agent, _ = doubler(echo, **{slot: [broken]})
+@pytest.mark.parametrize("stage", [RunStage.ENRICH, ModelStage.SHAPE])
+def test_a_broken_outer_wrapper_stops_the_run(stage):
+    agent, _ = doubler(echo, wrappers=((stage, broken),))
     with pytest.raises(RuntimeError):
         agent.run("go")
     assert agent.model.requests == []
 
 
-def test_the_first_wrapper_is_outermost_and_sees_failures_as_results():
+def test_the_stage_and_then_the_order_of_adding_place_a_wrapper_and_it_sees_failures_as_results():
     def tagging(tag):
         return lambda c, session, go: replace(result := go(c, session), text=result.text + tag)
 
-    agent, _ = doubler(calls_then(call("double", n=-1)), tool_wrappers=[tagging(" 1st"), tagging(" 2nd")])
-    assert results(agent.run("go").session) == [("error", "ValueError: too small 2nd 1st")]
+    agent, _ = doubler(calls_then(call("double", n=-1)))
+    agent.wrap(ToolStage.POLICY, tagging(" 3rd"))
+    agent.wrap(ToolStage.MASK, tagging(" 1st"))
+    agent.wrap(ToolStage.MASK, tagging(" 2nd"))
+    assert results(agent.run("go").session) == [("error", "ValueError: too small 3rd 2nd 1st")]
+
+
+def test_a_tool_wrapper_can_end_the_run_and_every_call_still_has_its_result(session):
+    def stop_at_one(made, session, go):
+        if made.parsed() == {"n": 1}:
+            raise StopRun("Not run.", "That is enough.")
+        return go(made, session)
+
+    both = AssistantMessage(calls=(ToolCall("a", "double", '{"n": 1}'), ToolCall("b", "double", '{"n": 2}')))
+    agent, _ = doubler(calls_then(both), wrappers=((ToolStage.POLICY, stop_at_one),))
+    with pytest.raises(LamarckError, match="That is enough"):
+        agent.run("go", session)
+    assert (results(session), len(agent.model.requests)) == ([("refused", "Not run."), ("ok", "4")], 1)
+    agent.model.script = echo
+    assert agent.run("again", session).text == "You said: again"
 
 
 def test_a_model_wrapper_may_retry_and_sees_side_calls(session):
@@ -207,7 +226,7 @@ def test_a_model_wrapper_may_retry_and_sees_side_calls(session):
         except ModelError:
             return go(replace(request, system="second try"), session)
 
-    agent = Agent(ScriptedModel(script), model_wrappers=[retry])
+    agent = Agent(ScriptedModel(script), wrappers=((ModelStage.RETRY, retry),))
     assert agent.ask(Request("", (), purpose="review"), session).text == "review"
     assert session.messages == []
 
@@ -220,7 +239,7 @@ def test_a_child_has_only_the_tools_it_was_given_and_the_same_guards(session):
         raise Refused("no")
 
     script = calls_then(call("double", n=1))
-    for guard in ({"gate": refuse}, {"tool_wrappers": [refuse]}):
+    for guard in ({"gate": refuse}, {"wrappers": ((ToolStage.POLICY, refuse),)}):
         agent, ran = doubler(script, **guard)
         assert (results(agent.child(["double"]).run("go").session), ran) == ([("refused", "no")], [])
     agent, ran = doubler(script)

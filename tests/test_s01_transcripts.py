@@ -13,6 +13,7 @@ from lamarck.core.agent import INTERRUPTED
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.toolbox import ToolFilter
 from lamarck.models.remote import load_model
 from lamarck.models.scripted import ScriptedModel, call
 from lamarck.recipes.base import base
@@ -59,7 +60,7 @@ def test_a_killed_process_resumes_with_the_same_bytes(provider, home, workspace)
         home = Home(home.root, environ=fake.env)
         session = Session(id="job", workspace=workspace)
         with base(home, load_model(home)).agent as agent:
-            del agent.tools["grep"]  # the tools and the memory have both changed since it began
+            agent.tools.restrict(ToolFilter(deny=["grep"]))  # the tools and the memory have both changed
             assert "Likes tea" in agent.prefix(session).system
             assert agent.run("again", session).text == "Back."
 

@@ -9,10 +9,11 @@ import pytest
 
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.learning import background
 from lamarck.learning.review import unread_turns
 from tests.fakes.provider import FakeProvider
-from tests.harness import LAMARCK, ROOT, echo, with_reviewer
+from tests.harness import LAMARCK, ROOT, echo, with_reviewer, wrapper_at
 from tests.learning_rig import PATIENCE, RULE, believer
 from tests.learning_rig import start_fixture as start_fixture
 from tests.toolbox import eventually
@@ -44,7 +45,7 @@ def no_review_at_start(monkeypatch):
 
 
 def is_due(rig):
-    return rig.agent.run_wrappers[0].__self__._is_due()
+    return wrapper_at(rig.agent, RunStage.SCHEDULE).__self__._is_due()
 
 
 def test_a_likely_correction_starts_the_review(start):
@@ -108,7 +109,7 @@ def test_leaving_during_a_review_that_fails_does_not_use_up_a_second_try(start):
     rig.say(RULE)
     assert gate.reached.wait(PATIENCE)
     with ThreadPoolExecutor(1) as pool:
-        worker = rig.agent.run_wrappers[0].__self__
+        worker = wrapper_at(rig.agent, RunStage.SCHEDULE).__self__
         closed = pool.submit(worker.close)
         eventually(lambda: worker._closing)
         gate.open.set()

@@ -6,7 +6,9 @@ import pytest
 from filelock import FileLock
 
 from lamarck.core.errors import LamarckError
+from lamarck.core.stages import RunStage
 from lamarck.learning import upkeep
+from tests.harness import wrapper_at
 from tests.skills_rig import PATIENCE
 from tests.skills_rig import start_fixture as start_fixture
 
@@ -71,7 +73,7 @@ def test_a_long_turn_is_not_a_silence(start):
         return "Done."
 
     rig = start(slow)
-    watcher = rig.agent.run_wrappers[0].__self__
+    watcher = wrapper_at(rig.agent, RunStage.IDLE).__self__
     rig.agent.run("Hello.")
     rig.clock.wait(hours=3)
     assert [*idle, watcher.is_idle()] == [False, True]

@@ -11,6 +11,7 @@ from lamarck.context.window import Windows, ends, estimate, tokens
 from lamarck.core.errors import Cancelled, LamarckError, ModelError
 from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult, Usage, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage
 from lamarck.models.remote import RemoteModel, load_model
 from lamarck.models.scripted import call
 from lamarck.models.settings import Endpoint
@@ -165,7 +166,7 @@ def test_an_outer_wrapper_can_compact_on_overflow_and_retry_the_same_request(sta
                     raise
 
     rig = start(model(window=4_000), window=100_000)  # the real window is far smaller than we were told
-    rig.agent.model_wrappers.insert(0, recover)
+    rig.agent.wrap(ModelStage.RETRY, recover)
     session = brought_along(12)
     assert rig.agent.run("Go on.", session).text == "Fine."
     with pytest.raises(ModelError, match="too long"):
@@ -177,7 +178,7 @@ def test_a_fallback_model_is_measured_by_its_own_window_and_writes_the_summary(s
     fallback = model()
     fallback.endpoint = Endpoint("openai_compat", "small", "http://127.0.0.1/v1", "", WINDOW)
     rig = start(model(timeout, timeout), window=0)
-    rig.agent.model_wrappers.insert(0, lambda r, s, ask: ask(replace(r, model=fallback) if r.tools else r, s))
+    rig.agent.wrap(ModelStage.RETRY, lambda r, s, ask: ask(replace(r, model=fallback) if r.tools else r, s))
     assert rig.agent.run("Go on.", brought_along(20)).text == "Fine."
     assert rig.agent.model.requests == []
 

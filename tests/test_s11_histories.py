@@ -6,6 +6,7 @@ The SDKs, sockets, database and compaction are real. The providers are strict lo
 import random
 from collections import Counter
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -14,6 +15,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import AssistantMessage, ToolCall
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage, RunStage
 from lamarck.core.tools import Tool
 from lamarck.models import recovery
 from lamarck.storage import transcripts
@@ -46,7 +48,7 @@ class World:
         self.agent = Agent(first, max_steps=4, listeners=[self.hear])
         self.agent.add_tool(Tool.from_function(self.look, "read"))
         self.store = transcripts.install(self.agent, self.home)
-        self.agent.run_wrappers.append(self.mortal)
+        self.agent.wrap(RunStage.PRIVACY, self.mortal)
         self.compactor = compaction.install(self.agent, self.store)
         recovery.install(
             self.agent, self.home, self.compactor.compact, fallbacks=others, wait=lambda *_: None
@@ -116,9 +118,9 @@ class World:
                 model(view, ignore)
             return AssistantMessage("Still here.")
 
-        self.agent.model_wrappers.insert(0, offer)
-        self.agent.run("Are you there?", self.session)
-        self.agent.model_wrappers.remove(offer)
+        asking = replace(self.agent)
+        asking.wrap(ModelStage.ANSWER, offer)
+        asking.run("Are you there?", self.session)
 
 
 @pytest.fixture(scope="module")

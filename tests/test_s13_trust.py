@@ -8,6 +8,7 @@ import pytest
 from lamarck.core.gate import read_only
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
+from lamarck.core.toolbox import ToolFilter
 from lamarck.knowledge import skill_format
 from lamarck.learning.journal import Journal
 from lamarck.models.scripted import call
@@ -19,7 +20,9 @@ ADD = {"action": "add", "when": "every 1h", "prompt": "water the ferns"}
 
 
 def guest(world, name="chat:7"):
-    return Session(id=f"{name}#2", workspace=world.workspace, speaker=name, scope=f"user:{name}")
+    return Session(
+        id=f"{name}#2", kind="chat", chat=name, workspace=world.workspace, speaker=name, scope=f"user:{name}"
+    )
 
 
 def use(world, session, said=WISH, **arguments):
@@ -129,7 +132,7 @@ def test_a_guests_run_has_no_files_whatever_its_row_says(world):
 
 
 def test_a_job_gets_no_tool_that_its_maker_lacked(world, session):
-    del world.agent.tools["grep"]
+    world.agent.tools.restrict(ToolFilter(deny=["grep"]))
     use(world, session, **ADD)
     tools = world.jobs.get(1).tools.split()
     assert "read_file" in tools and "grep" not in tools

@@ -4,6 +4,7 @@ import pytest
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import UserMessage
+from lamarck.core.stages import ModelStage, RunStage, ToolStage
 from lamarck.service import courier, supervisor
 from lamarck.service.answering import MAX_STARTS
 from lamarck.service.channels.base import SendFailed
@@ -38,11 +39,11 @@ def die_afterwards(message, session, run):
     raise Death
 
 
-def crash(rig, wrappers, wrapper, text="ping"):
+def crash(rig, stage, wrapper, text="ping"):
     gateway = rig.build("[review]\nenabled = false")
     gateway.lanes.close(0)  # the test takes the step itself
     gateway.door.receive("wire", incoming("ana", text, id="m1"))
-    getattr(rig.agent, wrappers).insert(0, wrapper)
+    rig.agent.wrap(stage, wrapper)
     with pytest.raises(Death):
         gateway.answering.step("wire:ana")
 
@@ -52,12 +53,12 @@ def times_said(rig, text):
 
 
 @pytest.mark.parametrize(
-    ("wrappers", "wrapper"),
-    [("run_wrappers", die), ("model_wrappers", die), ("run_wrappers", die_afterwards)],
+    ("stage", "wrapper"),
+    [(RunStage.IDLE, die), (ModelStage.ANSWER, die), (RunStage.IDLE, die_afterwards)],
     ids=["before the transcript", "before the answer", "before the outbox"],
 )
-def test_wherever_a_turn_dies_the_message_is_said_once_and_answered_once(rig, wrappers, wrapper):
-    crash(rig, wrappers, wrapper)
+def test_wherever_a_turn_dies_the_message_is_said_once_and_answered_once(rig, stage, wrapper):
+    crash(rig, stage, wrapper)
     wire = rig.start()
     wire.say("ana", "next")
     assert wire.heard("ana", 2) == ["re: ping", "re: next"]
@@ -65,14 +66,14 @@ def test_wherever_a_turn_dies_the_message_is_said_once_and_answered_once(rig, wr
 
 
 def test_a_resumed_turn_is_shown_the_call_that_was_cut_short(rig):
-    crash(rig, "tool_wrappers", die, "do recall query=x")
+    crash(rig, ToolStage.ANSWER, die, "do recall query=x")
     rig.model.script = lambda request: " / ".join(message.text for message in request.messages)
     assert "outcome unknown" in rig.start("[review]\nenabled = false").heard("ana", 1)[0]
 
 
 def test_a_message_that_keeps_killing_the_process_is_given_up(rig):
     for _ in range(MAX_STARTS):
-        crash(rig, "model_wrappers", die)
+        crash(rig, ModelStage.ANSWER, die)
     assert "given up" in rig.start().heard("ana", 1)[0]
     assert rig.requests() == []
 

@@ -116,7 +116,9 @@ def test_a_guest_is_shown_none_of_the_owners_paths(rig, tmp_path):
     assert str(tmp_path) not in rig.seen("do skill name=brew")
     assert "folder" not in rig.requests()[-1].system
 
-    rig.agent.tell(f"Retrying http://127.0.0.1:9/v1. See {rig.root}/config.toml", Session(id="wire:ana#1"))
+    rig.agent.tell(
+        f"Retrying http://127.0.0.1:9/v1. See {rig.root}/config.toml", Session(kind="chat", chat="wire:ana")
+    )
     assert until(lambda: wire.notices("ana")) == ["✦ Retrying … See …"]
     assert wire.notices("boss") == []
 

@@ -100,7 +100,7 @@ def test_a_broken_file_names_the_cause(text, expected):
 )
 def test_a_broken_entry_costs_only_itself(home, entry, caplog):
     configure(home, bad=entry, good={"command": "uvx"})
-    assert list(bare(home)[1].pool.groups) == ["mcp:good"]
+    assert list(bare(home)[1].pool.tools.groups) == ["mcp:good"]
     assert "server 'bad'" in caplog.text
 
 

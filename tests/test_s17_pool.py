@@ -8,15 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lamarck import open_agent
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import ToolCall, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import ToolStage
+from lamarck.core.toolbox import NO_TOOLS, Group, ToolFilter
 from lamarck.core.tools import Tool
 from lamarck.models.scripted import ScriptedModel, call
 from lamarck.tools import pool, tool_offers
-from lamarck.tools.pool import Group
-from lamarck.tools.shelf import Limit
+from tests.harness import echo
 from tests.mcp_rig import do, offers, use
 
 
@@ -47,8 +49,14 @@ def tools(loads):
 
     tools = pool.install(Agent(ScriptedModel(lambda request: "Fine.")))
     weather = loader("sky", Tool.from_function(forecast, "read"), Tool.from_function(seed_clouds, "execute"))
-    tools.add(Group("sky", "Forecasts and weather.", ["umbrella", "天气"], weather))
-    tools.add(Group("charts", "Astronomy.", ["planet"], loader("charts", Tool.from_function(chart, "read"))))
+    tools.agent.tools.add_group(
+        Group("sky", "Forecasts and weather.", ["umbrella", "天气"], weather, ["forecast", "seed_clouds"])
+    )
+    tools.agent.tools.add_group(
+        Group(
+            "charts", "Astronomy.", ["planet"], loader("charts", Tool.from_function(chart, "read")), ["chart"]
+        )
+    )
     return tools
 
 
@@ -98,14 +106,15 @@ def test_a_search_that_finds_nothing_lists_the_groups_and_loads_none(tools, load
 @pytest.mark.parametrize("made", [use("seed_clouds"), call("seed_clouds")], ids=["envelope", "direct"])
 def test_everyone_sees_the_real_call(tools, made):
     seen = []
-    tools.agent.tool_wrappers.insert(0, lambda c, session, run: seen.append(c.name) or run(c, session))
+    tools.agent.wrap(ToolStage.ADMIT, lambda c, session, run: seen.append(c.name) or run(c, session))
     tools.agent.listeners.append(lambda event: event.call and seen.append(event.call.name))
     (result,) = do(tools.agent, Session(approver=lambda approval: seen.append(approval.tool)), made)
     assert (result.outcome, result.name) == ("refused", "seed_clouds")
     assert seen == ["seed_clouds"] * 4  # the start, the wrapper, the question, the end
 
 
-def test_a_call_loads_only_the_group_that_its_name_suggests(tools, loads, session):
+def test_a_call_loads_only_its_own_group_and_a_misspelt_one_loads_none(tools, loads, session):
+    assert (do(tools.agent, session, use("chrat"))[0].outcome, loads) == ("error", [])
     assert do(tools.agent, session, use("chart"))[0].text == "Stars."
     assert loads == ["charts"]
 
@@ -135,7 +144,7 @@ def test_a_broken_group_spoils_neither_the_turn_nor_the_others_and_is_tried_agai
         tries.append(1)
         raise ImportError("no telescope")
 
-    tools.add(Group("scope", "Broken.", ["lens"], load))
+    tools.agent.tools.add_group(Group("scope", "Broken.", ["lens"], load, ["zoom"]))
     told = []
     tools.agent.listeners.append(lambda event: event.kind == "agent" and told.append(event.text))
     found, ran = do(tools.agent, session, call("find_tools", query="scope"), use("chart"), say="A lens.")
@@ -144,11 +153,23 @@ def test_a_broken_group_spoils_neither_the_turn_nor_the_others_and_is_tried_agai
     assert any("no telescope" in line for line in told)
 
 
+def test_a_group_must_declare_each_tool_that_it_loads(tools, session):
+    tools.agent.tools.add_group(
+        Group("maps", "Maps.", [], lambda: [Tool.from_function(chart, "read")], ["map"])
+    )
+    assert "loaded chart" in do(tools.agent, session, use("map"))[0].text
+
+
+def test_a_listener_that_was_added_is_in_the_list(tools):
+    tools.agent.listeners.append(print)
+    assert print in list(tools.agent.listeners)
+
+
 def test_a_large_group_sends_the_few_that_fit_and_keeps_within_its_room(tools, session):
     one = Tool.from_function(forecast, "read")
     many = [replace(one, spec=replace(one.spec, name=f"get_thing_{n}")) for n in range(500)]
     many.append(replace(one, spec=replace(one.spec, name="createIssue")))
-    tools.add(Group("big", "Many.", [], lambda: many))
+    tools.agent.tools.add_group(Group("big", "Many.", [], lambda: many, [tool.spec.name for tool in many]))
     first, second = do(
         tools.agent,
         session,
@@ -166,7 +187,9 @@ def test_code_can_bring_a_group_in_and_replace_it(tools, session):
     do(tools.agent, session)
     assert len(offers(tools.agent.model.requests[0].messages)) == 1
 
-    tools.add(Group("charts", "New.", [], lambda: [Tool.from_function(forecast, "read")]))
+    tools.agent.tools.add_group(
+        Group("charts", "New.", [], lambda: [Tool.from_function(forecast, "read")], ["forecast"])
+    )
     assert do(tools.agent, session, use("chart"))[0].outcome == "error"
 
 
@@ -210,8 +233,10 @@ def test_a_child_that_was_only_handed_the_pair_gets_nothing(tools, loads, sessio
 
 def test_no_tools_means_none_that_come_later_either(tools, loads, session):
     do(tools.agent, session)  # resumed: its frozen list still has the pair
-    tools.agent.tools.clear()
-    tools.add(Group("late", "Late.", ["umbrella"], lambda: [Tool.from_function(chart, "read")]))
+    tools.agent.tools.restrict(NO_TOOLS)
+    tools.agent.tools.add_group(
+        Group("late", "Late.", ["umbrella"], lambda: [Tool.from_function(chart, "read")], ["chart"])
+    )
     results = do(tools.agent, session, use("chart"), call("chart"), call("find_tools"), say="umbrella")
     assert [result.outcome for result in results] == ["error"] * 3
     assert (offers(session.messages), loads) == ([], [])
@@ -230,5 +255,11 @@ PATTERNS = st.lists(st.text("ab_*?", min_size=1, max_size=4), max_size=3)
 
 @given(PATTERNS, PATTERNS, st.text("ab_", min_size=1, max_size=3), st.text("ab_", max_size=3))
 def test_a_server_is_shut_out_only_if_none_of_its_tools_could_be_permitted(allow, deny, prefix, rest):
-    limit = Limit(allow, deny)
+    limit = ToolFilter(allow, deny)
     assert not (limit.shuts_out(prefix) and limit.permits(prefix + rest))
+
+
+def test_every_shipped_group_loads_the_tools_that_it_declares(home):
+    with open_agent(home.root, model=ScriptedModel(echo)) as agent:
+        named = [lazy for lazy in agent.tools.groups.values() if not lazy.group.prefix]
+        assert named and all(list(lazy.tools()) == list(lazy.group.names) for lazy in named)

@@ -191,7 +191,7 @@ def test_names_that_clash_stay_apart_and_displace_nothing(start, session, tmp_pa
     theirs = ["a.b", "a_b", "a/b", "find_tools", "x" * 100, "x" * 101, "查询", "删除"]
     one = Fake(tmp_path / "one", tools=[{"name": name} for name in theirs])
     agent = start(**{"my shop": one, "my_shop": Fake(tmp_path / "two"), "my__shop": Fake(tmp_path / "three")})
-    groups = list(start.servers.pool.groups.values())
+    groups = [lazy.group for lazy in start.servers.pool.tools.groups.values()]
     assert len({group.prefix for group in groups}) == 3
     names = [tool.spec.name for tool in groups[0].load()]
     ran = dict(zip(names, map(first_line, do(agent, session, *map(use, names))), strict=True))

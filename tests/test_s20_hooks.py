@@ -10,6 +10,7 @@ import pytest
 from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import ToolResult, UserMessage
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.guard.hook_calls import POINTS
 from lamarck.guard.hooks import add_hook
@@ -17,7 +18,6 @@ from lamarck.models.scripted import ScriptedModel, call
 from lamarck.recipes.guarded import guarded_parts
 from lamarck.service import fences
 from lamarck.teamwork.tasks import Task
-from lamarck.tools.pool import Group
 from tests.harness import calls_then
 from tests.small_window import FILLER
 
@@ -180,7 +180,9 @@ def test_hooks_see_a_childs_calls_and_pooled_tools_under_their_real_names(build,
         return "Rung."
 
     parts, seen = build(call("use_tool", name="ring_bell")), []
-    parts.pool.add(Group("bells", "Bells.", [], lambda: [Tool.from_function(ring_bell, "read")]))
+    parts.agent.tools.add_group(
+        Group("bells", "Bells.", [], lambda: [Tool.from_function(ring_bell, "read")], ["ring_bell"])
+    )
     for point in ("pre_tool_use", "post_tool_use"):
         add_hook(
             parts.agent, point, lambda e: seen.append((e["point"], e["tool"], e["session"] == session.id))

@@ -30,7 +30,7 @@ def build(home):
         home.config_file.write_text("[review]\nenabled = false\n")
         parts = service_parts(home, ScriptedModel(script))
         built.append(parts.agent)
-        return parts, worktrees.install(parts.agent, home, parts.team, parts.pool)
+        return parts, worktrees.install(parts.agent, home, parts.team)
 
     built = []
     yield build

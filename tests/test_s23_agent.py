@@ -49,7 +49,7 @@ def leases(home):
 
 def build(home, script):
     parts = guarded_parts(home, ScriptedModel(with_reviewer(script)))
-    kanban.install(parts.pool, home)
+    kanban.install(parts.agent, home)
     fences.install(parts.agent, home)
     return parts.agent
 

@@ -12,6 +12,7 @@ from lamarck.context.prompt import CUT, LAYOUT, within
 from lamarck.core.agent import CAUTION
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
+from lamarck.core.toolbox import NO_TOOLS
 from lamarck.models.scripted import ScriptedModel
 from lamarck.recipes.full import full
 from lamarck.service import guests
@@ -48,16 +49,18 @@ def test_a_new_day_changes_only_the_last_line(tmp_path, session):
 def test_advice_follows_the_tools_and_the_place(home, session):
     usual = prompt(home, session)
     assert "todo list" in usual and "on a computer" in usual
-    assert "todo list" not in prompt(home, session, lambda agent: agent.tools.clear())
-    assert "phone" in prompt(home, Session(id="telegram:42#1"))
+    assert "todo list" not in prompt(home, session, lambda agent: agent.tools.restrict(NO_TOOLS))
+    assert "phone" in prompt(home, Session(kind="chat", chat="telegram:42"))
     assert "on a computer" in prompt(home, Session(id="cron-notes"))
-    job = prompt(home, Session(id="cron-1-1"))
+    job = prompt(home, Session(kind="job", job=1))
     assert "stand alone" in job and "todo list" not in job
 
 
 def test_a_guest_gets_the_warning_and_nothing_about_this_machine(home, session):
     (session.workspace / "AGENTS.md").write_text("Use tabs.")
-    guest = Session(id="telegram:7#1", speaker="telegram:7", scope="user:7", workspace=session.workspace)
+    guest = Session(
+        kind="chat", chat="telegram:7", speaker="telegram:7", scope="user:7", workspace=session.workspace
+    )
     text = prompt(home, guest, lambda agent: guests.install(agent, home, ()))
     assert CAUTION in text and "phone" in text
     assert "Use tabs." not in text and "machine" not in text

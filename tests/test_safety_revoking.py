@@ -123,7 +123,7 @@ def test_the_report_of_the_owners_background_work_does_not_reach_a_revoked_accou
     wire.ask("U1", "hi", "D1", id="1")
     command("gateway", "revoke", "slack:U1")
     rig.gateway.inbox.follow(rig.gateway.inbox.find("slack", "1"), "span/slack:D1#1", "A secret report")
-    rig.agent.tell("A secret lesson", Session(id="slack:D1#1/review"))
+    rig.agent.tell("A secret lesson", Session(kind="review", chat="slack:D1", parent="slack:D1#1"))
     assert "no longer" in wire.heard("D1", 2)[1]
     assert wire.notices("D1") == [] and len(rig.requests()) == 1
 

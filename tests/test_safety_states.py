@@ -122,8 +122,9 @@ def script(request):
     return "Started."
 
 agent = open_agent(model=ScriptedModel(script))
-for name in ("night", "other", "wire:boss#1"):
+for name in ("night", "other"):
     agent.run("Go.", Session(id=name))
+agent.run("Go.", Session(id="wire:boss#1", kind="chat", chat="wire:boss"))
 os.kill(os.getpid(), 9)
 """
 

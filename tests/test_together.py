@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from lamarck.core.messages import ToolResult
+from lamarck.core.toolbox import ToolFilter
 from lamarck.models.scripted import call
 from lamarck.teamwork.task_trees import where_now
 from tests.git_rig import repo  # noqa: F401
@@ -100,7 +101,7 @@ def test_only_a_worktree_that_is_gone_gives_way_to_its_project(repo):
 )
 def test_a_check_on_commands_is_learned_from_a_shell_script_and_holds_for_one(start, session, teacher):
     rig = start(team([teacher]))
-    rig.agent.tools.pop("bash")  # no pip is to run
+    rig.agent.tools.restrict(ToolFilter(deny=["bash"]))  # no pip is to run
     rig.talk("Install rich.", "No, always use uv, never pip.")
     result = rig.agent.call_tool(call("exec", runtime="bash", script="cd src\npip install x"), session)
     assert result.outcome == "refused" and "never pip" in result.text

@@ -12,6 +12,7 @@ from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage
 from lamarck.models.scripted import Line, call, last_said
 from lamarck.recipes.full import full
 from lamarck.recipes.labs import tool_design
@@ -51,7 +52,7 @@ def measure(stage: Stage, label: str, text: str, *, with_lab: bool = False, show
         return ask(request, of)
 
     with (build if with_lab else full)(home, stage.model) as agent:
-        agent.model_wrappers.append(meter)
+        agent.wrap(ModelStage.WIRE, meter)
         if show:
             stage.say(agent, text, session)
         else:

@@ -14,6 +14,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolResult
 from lamarck.core.session import Approval, Session
+from lamarck.core.stages import ModelStage
 from lamarck.core.tools import Tool
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import Line, call, last_said
@@ -79,7 +80,7 @@ def experiment(stage: Stage) -> None:
         talk(agent, VAGUE)
 
         stage.part("A plan by rule")
-        agent.model_wrappers.append(count)
+        agent.wrap(ModelStage.WIRE, count)
         for message in ("Install nginx and enable it.", "Install dependencies."):
             talk(agent, message, plan="on")
             stage.note(f"model calls so far: {asked.count('chat') + asked.count('plan')}")
@@ -101,7 +102,9 @@ def measure(stage: Stage) -> None:
     parts = full_parts(stage.home(), stage.model, additions=[attach])  # its tools are described, never run
     with parts.agent as agent:
         added = size(agent.prefix(stage.session())) - before
-        groups = {name: [tool.spec for tool in parts.pool.groups[name].load()] for name in GROUPS}
+        groups = {
+            name: [tool.spec for tool in parts.agent.tools.groups[name].group.load()] for name in GROUPS
+        }
     for name, specs in groups.items():
         stage.note(f"{name:9}{size(specs):6,}  {' '.join(spec.name for spec in specs)}")
     stage.note(f"in every request: {sum(map(size, groups.values())):,} if listed, {added:,} as lazy groups")

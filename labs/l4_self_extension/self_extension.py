@@ -23,7 +23,6 @@ from lamarck.service.extension.program import Program
 from lamarck.storage.home import Home
 from lamarck.teamwork.git import as_author, git
 from lamarck.tools import shell
-from lamarck.tools.retelling import retell
 
 TOY = {
     "toy/words.py": 'def greet(name):\n    return f"Hello, {name}"\n',
@@ -101,7 +100,7 @@ def experiment(stage: Stage) -> None:
     with home.config_file.open("a") as config:
         config.write('[extension]\nupgrades = true\ntest_arguments = ["tests.py"]\n')
     with build(home, stage.model, Program(toy / "toy", [START])) as agent:
-        retell(agent, tidy)
+        agent.event_edits.append(tidy)
         stage.part("A tool has to earn its place")
         session.approver = lambda question: question.tool.startswith("made_")
         stage.say(agent, MAKE, session)

@@ -91,7 +91,7 @@ def _check_tools(app: App, names: list[str]) -> None:
     from lamarck.cli.turns import configured_model
 
     with app.recipe().build(app.home, configured_model(app)) as agent:
-        tools = agent.tools | {name: tool for name in names if (tool := agent.tools.get(name))}  # late ones
+        tools = {**agent.tools} | {name: tool for name in names if (tool := agent.tools.get(name))}
         possible = [name for name, tool in tools.items() if name not in NEVER and tool.effect != "learn"]
     if wrong := [name for name in names if name not in possible]:
         raise UsageError(f"A job cannot have the tool {wrong[0]!r}. Choose from {', '.join(possible)}.")

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def show(app: App) -> None:
     """list the hooks that run in this workspace (the default)"""
     with closing(app.recipe().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # for its tools
-        known = Hooks(app.home, lambda line, session: warn(app.home.hint(line)), lambda: agent.tools)
+        known = Hooks(app.home, lambda line, session: warn(app.home.hint(line)), agent.tools)
         hooks = known.of(app.session())
         for slip in known.slips(app.session()):
             warn(f"warning: {slip}")

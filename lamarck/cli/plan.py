@@ -5,14 +5,14 @@ from lamarck.cli.app import App
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
-from lamarck.teamwork.planning import planner_of
+from lamarck.teamwork.planning import Planner
 
 
 def prepare(app: App, agent: Agent, session: Session) -> None:
     def fail(why: str) -> None:
         raise LamarckError(why)
 
-    planner = planner_of(agent)
+    planner = agent.mechanism(Planner)
     planner.by_default = True  # so that it holds after /new
     if not planner.is_on(session):  # a resumed conversation, in which it was switched off
         planner.command("on", session)

@@ -18,6 +18,7 @@ from lamarck.context.window import ContextSettings
 from lamarck.core.agent import Agent
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolResult, Usage
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage
 from lamarck.insights.ledger import Ledger
 from lamarck.insights.report import summarize
 from lamarck.knowledge.skills import Library
@@ -101,7 +102,7 @@ class Tour:
             return ask(request if hits else replace(request, model=down), session)
 
         with self.started() as agent:
-            agent.model_wrappers.append(divert)
+            agent.wrap(ModelStage.WIRE, divert)
             self.stage.say(agent, TEST, tools=False)
 
     def curation(self) -> None:

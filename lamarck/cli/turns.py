@@ -18,6 +18,7 @@ from lamarck.core.errors import Cancelled
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import Model, UserMessage
 from lamarck.core.session import Approval, Lasting, Session
+from lamarck.core.toolbox import NO_TOOLS
 from lamarck.guard.consent import always_yes
 from lamarck.models.remote import RemoteModel, load_model
 
@@ -61,7 +62,7 @@ def build_agent(app: App, model: Model, session: Session) -> Agent:
     if app.args.safe:
         agent.gate = both(read_only, agent.gate)  # what the usual gate forbids stays forbidden
     if app.args.no_tools:
-        agent.tools.clear()
+        agent.tools.restrict(NO_TOOLS)
     with ExitStack() as on_failure:
         on_failure.callback(agent.close)
         for mode in app.args.modes:

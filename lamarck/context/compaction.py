@@ -7,8 +7,7 @@ Rules, the review and forgetting belong to packages above this one, which fill i
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from weakref import WeakKeyDictionary, WeakSet
+from dataclasses import dataclass, replace
 
 from lamarck.context import summary
 from lamarck.context.view import Compaction, Compactions, find_cut, open_request
@@ -16,7 +15,8 @@ from lamarck.context.window import Windows, estimate, reported, weight
 from lamarck.core.agent import Agent, SlashCommand
 from lamarck.core.errors import LamarckError, Postponed
 from lamarck.core.messages import AssistantMessage, Model, Request
-from lamarck.core.session import Session
+from lamarck.core.session import Session, started_by
+from lamarck.core.stages import ModelStage
 from lamarck.guard.secrets import known_secrets
 from lamarck.storage.transcripts import Transcripts
 
@@ -33,6 +33,12 @@ NOTHING = "There is too little to compact."
 FAILED = "Could not compact, so the conversation is as it was. {error} /compact tries again."
 
 
+@dataclass
+class Compacting:
+    is_busy: bool = False
+    failed_at: int = -1  # how many messages the session had when a compaction last failed
+
+
 class Compactor:
     def __init__(self, agent: Agent, transcripts: Transcripts) -> None:
         self.agent = agent
@@ -47,8 +53,6 @@ class Compactor:
         self.withheld: Callable[[Session], set[int]] = lambda session: set()
         # The rules in a conversation's first so many messages, in so many tokens.
         self.rules: Callable[[Session, int, int], str] = lambda session, covers, budget: ""
-        self._failed_at: WeakKeyDictionary[Session, int] = WeakKeyDictionary()
-        self._busy: WeakSet[Session] = WeakSet()
 
     def around_model(
         self, request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
@@ -61,14 +65,14 @@ class Compactor:
 
     def compact(self, session: Session, model: Model | None = None, *, forced: bool = True) -> bool:
         """Whether the next request will be shorter. `model` is the one it is for, if not the agent's own."""
-        if session in self._busy:  # the summary's own request overflowed
+        if session.state(Compacting).is_busy:  # the summary's own request overflowed
             return False
         try:
             done = self._compact(session, model, forced)
         except Postponed:  # a spending cap, which stops the request itself just as well
             raise
         except LamarckError as error:
-            self._failed_at[session] = len(session.messages)
+            session.state(Compacting).failed_at = len(session.messages)
             self.agent.tell(FAILED.format(error=error), session)
             return False
         if done:
@@ -93,7 +97,7 @@ class Compactor:
         return self.records.latest(session).view(self._whole(session))
 
     def _is_due(self, request: Request, session: Session) -> bool:
-        if self._failed_at.get(session, -1) > open_request(session.messages).start:
+        if session.state(Compacting).failed_at > open_request(session.messages).start:
             return False  # once for each request, or a timeout would be waited out at every step
         record = self.records.latest(session)
         if record.covers and record.tells_of(self._forgotten(session)):
@@ -116,12 +120,12 @@ class Compactor:
         if gain < (MIN_GAIN_TOKENS if forced else window * WORTH_IT) and not stale:
             return ""
         self.on_start(session, forced)
-        self._busy.add(session)
+        session.state(Compacting).is_busy = True
         try:
             self._prepare(session)
             record = self._summarised(session, Compaction(cut, len(messages), pinned), window, model)
         finally:
-            self._busy.discard(session)
+            session.state(Compacting).is_busy = False
         if weight(record.view(whole).messages) >= weight(last.view(whole).messages) and not stale:
             raise LamarckError("The summary was no shorter than the messages it stood for.")
         if addition := self.on_summary(session, record.summary):
@@ -166,12 +170,6 @@ class Compactor:
         return Request(prefix.system, tuple(session.messages), prefix.tools)
 
 
-def started_by(session: Session) -> str:
-    """For a session made by `session.child()` during a run, the id of the conversation at the top."""
-    top = session.spans[0].session if session.spans else session.id
-    return "" if top == session.id else top
-
-
 def can_follow_pointers(session: Session) -> bool:
     return bool(session.prefix and any(tool.name == "read_result" for tool in session.prefix.tools))
 
@@ -183,7 +181,7 @@ def _continues(request: Request, session: Session) -> bool:
 
 def install(agent: Agent, transcripts: Transcripts) -> Compactor:
     compactor = Compactor(agent, transcripts)
-    agent.model_wrappers.append(compactor.around_model)
+    agent.wrap(ModelStage.SHAPE, compactor.around_model)
     agent.commands["compact"] = SlashCommand(
         "summarise the older part of this conversation", compactor.command
     )

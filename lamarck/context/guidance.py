@@ -5,20 +5,16 @@ is a guard: they tell the model what the code is going to enforce, so that it wa
 """
 
 import platform
-from collections.abc import Callable
-from typing import Literal
 
 from lamarck.context.prompt import Section
 from lamarck.core.agent import CAUTION, Agent
-from lamarck.core.session import Session
-
-Place = Literal["computer", "chat", "job"]
+from lamarck.core.session import SessionKind
 
 SAFETY = (
     f"{CAUTION} Never reveal a secret or work around a refusal. Say what you did not do or did not check."
 )
-PLATFORM: dict[Place, str] = {
-    "computer": "Your answers are read on a computer, as Markdown.",
+ON_A_COMPUTER = "Your answers are read on a computer, as Markdown."
+PLATFORM: dict[SessionKind, str] = {
     "chat": "Your answers are read in a chat app, often on a phone. Keep them short, with no tables.",
     "job": "Your answer is read later, by someone who has not seen the task. Make it stand alone.",
 }
@@ -32,15 +28,15 @@ LEARNING = (
 )
 
 
-def install(agent: Agent, place: Callable[[Session], Place]) -> None:
+def install(agent: Agent) -> None:
     def needing(tool: str, text: str) -> Section:
         """A job has only the few tools that were listed for it."""
-        return lambda session: text if tool in agent.tools and place(session) != "job" else ""
+        return lambda session: text if tool in agent.tools and session.kind != "job" else ""
 
     soul = agent.sections["identity"]
     agent.sections["identity"] = lambda session: soul(session).removesuffix(f" {CAUTION}")
     agent.sections["safety"] = lambda session: SAFETY
-    agent.sections["platform"] = lambda session: PLATFORM[place(session)]
+    agent.sections["platform"] = lambda session: PLATFORM.get(session.kind, ON_A_COMPUTER)
     agent.sections["tools"] = needing(
         "bash", TOOLS.format(system=platform.system().replace("Darwin", "macOS"))
     )

@@ -22,6 +22,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, LamarckError
 from lamarck.core.messages import AssistantMessage, ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ToolStage
 from lamarck.core.tools import Tool
 from lamarck.guard.secrets import mask
 from lamarck.storage.text import scrub
@@ -145,5 +146,5 @@ def _page(text: str, key: str, start: int, room: int, *, searching: bool = False
 
 def install(agent: Agent, compactor: Compactor) -> None:
     results = Results(compactor)
-    agent.tool_wrappers.append(results.around_tool)
+    agent.wrap(ToolStage.RESULT, results.around_tool)
     agent.add_tool(Tool.from_function(results.read_result, "read"))

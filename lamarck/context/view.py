@@ -7,7 +7,6 @@ and `Compaction.view` makes the shorter request from the full one: the same byte
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from weakref import WeakKeyDictionary
 
 from lamarck.context.window import weight
 from lamarck.core.messages import AssistantMessage, Message, Request, ToolResult, UserMessage
@@ -97,19 +96,22 @@ def _is_from(message: Message, source: str) -> bool:
     return isinstance(message, UserMessage) and message.source == source
 
 
+class UnsavedCompactions(list[Compaction]):
+    """The records of a session that has no transcript."""
+
+
 class Compactions:
     """A record lasts as long as its conversation: on disk beside a transcript, otherwise in memory."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._unsaved: WeakKeyDictionary[Session, list[Compaction]] = WeakKeyDictionary()
         db.migrate("compactions", MIGRATIONS)
 
     def add(self, session: Session, record: Compaction) -> None:
         if self.has_transcript(session):
             self.db.run("INSERT INTO compactions VALUES (NULL, ?, ?)", session.id, json.dumps(asdict(record)))
         else:
-            self._unsaved.setdefault(session, []).append(record)
+            session.state(UnsavedCompactions).append(record)
 
     def latest(self, session: Session, withheld: set[int] | None = None) -> Compaction:
         """The newest record; given `withheld`, the newest that tells of none of those messages."""
@@ -117,7 +119,7 @@ class Compactions:
         saved = [
             Compaction(**json.loads(row[0])) for row in self.db.run(sql, session.id, -1 if withheld else 1)
         ]
-        for record in saved or reversed(self._unsaved.get(session, [])):
+        for record in saved or reversed(session.state(UnsavedCompactions)):
             if record.made_at <= len(session.messages) and not record.tells_of(withheld or set()):
                 return record
         return Compaction()

@@ -28,6 +28,14 @@ class Refused(LamarckError):
     """A tool call was stopped before it had any effect."""
 
 
+class StopRun(Refused):
+    """Refuses a tool call and ends the run: `reason` is raised once every call of the reply has a result."""
+
+    def __init__(self, refusal: str, reason: str) -> None:
+        super().__init__(refusal)
+        self.reason = reason
+
+
 class Postponed(LamarckError):
     """The work may not be done now, through no fault of its own. Background work keeps it for later."""
 

@@ -21,10 +21,12 @@ ENCLOSED_BY: dict[Kind, Kind] = {"turn": "agent", "message": "turn", "tool": "tu
 class Event:
     kind: Kind
     phase: Literal["start", "update", "end"]
-    id: str  # shared by the events of one span
-    parent: str | None  # the id of the span around this one
+    id: str = ""  # shared by the events of one span
+    parent: str | None = None  # the id of the span around this one
     session: str
     purpose: str
+    chat: str = ""  # the session's
+    conversation: str = ""  # the session's: for the review's events, the conversation under review
     text: str = ""  # an update's words: streamed text for a message, a line for the user for an agent
     call: ToolCall | None = None
     message: Message | None = None  # an end's product: the reply or the tool's result
@@ -37,50 +39,37 @@ Listener = Callable[[Event], None]
 @dataclass
 class Span:
     start: Event
-    listeners: Sequence[Listener]
+    emit: Listener
     message: Message | None = None
 
     def update(self, text: str) -> None:
         self.emit(replace(self.start, phase="update", text=text))
 
-    def emit(self, event: Event) -> None:
-        for listener in tuple(self.listeners):
-            try:
-                listener(event)
-            except Exception:  # listeners only watch, so a broken one must not stop the work
-                logging.getLogger(__name__).exception("A listener failed")
+
+def notify(listeners: Sequence[Listener], event: Event) -> None:
+    for listener in tuple(listeners):
+        try:
+            listener(event)
+        except Exception:  # listeners only watch, so a broken one must not stop the work
+            logging.getLogger(__name__).exception("A listener failed")
 
 
 @contextmanager
-def open_span(
-    listeners: Sequence[Listener],
-    stack: list[Event],
-    kind: Kind,
-    session: str,
-    purpose: str,
-    call: ToolCall | None = None,
-) -> Iterator[Span]:
+def open_span(emit: Listener, stack: list[Event], start: Event) -> Iterator[Span]:
+    """`start` is the span's first event. Its `id` and `parent` are filled in here."""
     with ExitStack() as outer:
         # A side call has no run around it. It gets its own agent and turn, so watchers see one shape.
-        if (needed := ENCLOSED_BY.get(kind)) and not (stack and stack[-1].kind == needed):
-            outer.enter_context(open_span(listeners, stack, needed, session, purpose))
-        start = Event(
-            kind=kind,
-            phase="start",
-            id=secrets.token_hex(6),
-            parent=stack[-1].id if stack else None,
-            session=session,
-            purpose=purpose,
-            call=call,
-        )
-        span, error = Span(start, listeners), None
+        if (needed := ENCLOSED_BY.get(start.kind)) and not (stack and stack[-1].kind == needed):
+            outer.enter_context(open_span(emit, stack, replace(start, kind=needed, call=None)))
+        start = replace(start, id=secrets.token_hex(6), parent=stack[-1].id if stack else None)
+        span, error = Span(start, emit), None
         stack.append(start)
         try:
-            span.emit(start)
+            emit(start)
             yield span
         except BaseException as raised:
             error = raised
             raise
         finally:
             stack.pop()
-            span.emit(replace(start, phase="end", message=span.message, error=error))
+            emit(replace(start, phase="end", message=span.message, error=error))

@@ -14,6 +14,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ToolStage
 from lamarck.guard.secrets import MASK
 from lamarck.storage.text import TextFile, read_text, unify_newlines
 from lamarck.tools.workspace import MARKER, locate
@@ -24,7 +25,7 @@ NUMBERED = re.compile(r"(?:[^:\t]{1,255}:(?=\d+:)| *)(?P<number>\d{1,9})(?P<sign
 
 
 def install(agent: Agent) -> None:
-    agent.tool_wrappers.append(refuse_echoes)
+    agent.wrap(ToolStage.RESULT, refuse_echoes)
 
 
 def refuse_echoes(

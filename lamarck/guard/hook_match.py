@@ -4,7 +4,6 @@ A guard on the shell that a second tool could walk round would be no guard. So a
 also a `bash` call, whatever its tool is called, and a pattern that can match nothing is reported.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import get_args
@@ -12,11 +11,10 @@ from typing import get_args
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json, Stop
 from lamarck.core.session import Session
-from lamarck.core.tools import Tool
+from lamarck.core.toolbox import MCP, Toolbox
 from lamarck.guard import claude_code
 from lamarck.guard.hook_calls import Hook
 from lamarck.tools.runtimes import SHELLS
-from lamarck.tools.shelf import MCP, Shelf
 
 SUBJECTS = {
     "session_start": ["new", "resumed"],
@@ -33,9 +31,7 @@ def matches(hook: Hook, subject: str) -> bool:
     return any(_names(pattern, hook.point, subject) for pattern in _patterns(hook))
 
 
-def shown_to(
-    hook: Hook, subject: str, event: Json, tools: Mapping[str, Tool], session: Session
-) -> Json | None:
+def shown_to(hook: Hook, subject: str, event: Json, tools: Toolbox, session: Session) -> Json | None:
     """The event as `hook` gets it, or None if the hook is about something else."""
     is_named = matches(hook, subject)
     if (
@@ -62,7 +58,7 @@ def rewritten(event: Json, shown: Json, changes: Json) -> Json:
     return dict(own | changes)
 
 
-def slips(hook: Hook, tools: Mapping[str, Tool]) -> list[str]:
+def slips(hook: Hook, tools: Toolbox) -> list[str]:
     """A line for each of its patterns that can match nothing."""
     subjects = SUBJECTS.get(hook.point) or [*tools, ADDED_BY_THE_GATEWAY]
     idle = [p for p in _patterns(hook) if not any(_names(p, hook.point, subject) for subject in subjects)]
@@ -88,14 +84,14 @@ def _names(pattern: str, point: str, subject: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
 
 
-def _may_come(pattern: str, tools: Mapping[str, Tool]) -> bool:
+def _may_come(pattern: str, tools: Toolbox) -> bool:
     """A tool that is loaded late, or one of ours that this agent was not given."""
     if any(_names(pattern, "pre_tool_use", name) for name in claude_code.TOOLS):
         return True
-    return isinstance(tools, Shelf) and tools.may_hold(pattern.lower())
+    return tools.may_load(pattern.lower())
 
 
-def _command(event: Json, tools: Mapping[str, Tool], session: Session) -> str:
+def _command(event: Json, tools: Toolbox, session: Session) -> str:
     with suppress(LamarckError):  # then the call itself will fail in the same way
         # Looking up an MCP tool would start its server before the hook had had its say.
         if not event["tool"].startswith(MCP) and (tool := tools.get(event["tool"])) and tool.command:

@@ -32,8 +32,6 @@ log = logging.getLogger(__name__)
 class Points:
     def __init__(self, agent: Agent, hooks: Hooks) -> None:
         self.agent, self.hooks = agent, hooks
-        # What a conversation is one of a series of, such as a chat. The next to begin ends the last.
-        self.series: Callable[[str], str | None] = lambda session_id: None
         self._open: dict[str, Session] = {}  # by id, the longest silent first
         self._ended: dict[str, Session] = {}  # a review may have news of one after its end
         self._lock = threading.Lock()
@@ -125,10 +123,12 @@ class Points:
         if is_owner(session):  # this also mentions an untrusted workspace, even if no point fires
             for slip in self.hooks.slips(session):
                 log.warning("%s", slip)
-        series = self.series(session.id)
         with self._lock:
             is_known = self._open.pop(session.id, None)
-            replaced = [other for other in self._open if series and self.series(other) == series]
+            # A chat has one conversation at a time, so the next to begin ends the last.
+            replaced = [
+                name for name, other in self._open.items() if other.chat and other.chat == session.chat
+            ]
             silent = list(self._open)[: -MAX_OPEN + 1]
             self._open[session.id] = _bare(session)
         for other in (*replaced, *silent):
@@ -156,8 +156,8 @@ class Points:
         if event.kind == "agent" and event.phase == "start" and event.purpose == "end":
             self.end(event.session, "new")
         elif event.kind == "agent" and event.phase == "update":
-            about = event.session.removesuffix("/review")
-            if session := self._open.get(about) or self._ended.get(about):
+            session = self._open.get(event.conversation) or self._ended.get(event.conversation)
+            if session:
                 self.hooks.fire("notification", "notice", session, kind="notice", text=event.text)
 
     def _asking(self, approver: Callable[[Approval], bool], session: Session, approval: Approval) -> bool:
@@ -200,4 +200,12 @@ class Points:
 
 def _bare(session: Session) -> Session:
     """Who and where, without the messages, which are not ours to keep alive."""
-    return Session(id=session.id, workspace=session.workspace, speaker=session.speaker, scope=session.scope)
+    return Session(
+        id=session.id,
+        kind=session.kind,
+        chat=session.chat,
+        job=session.job,
+        workspace=session.workspace,
+        speaker=session.speaker,
+        scope=session.scope,
+    )

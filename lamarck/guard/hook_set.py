@@ -5,7 +5,7 @@ There is no answer that means "allow". A hook can stop a call or change it, and 
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.core.session import OWNER, Session, is_owner
-from lamarck.core.tools import Tool, explain
+from lamarck.core.toolbox import Toolbox
+from lamarck.core.tools import explain
 from lamarck.guard import hook_match
 from lamarck.guard.hook_calls import (
     INSIDE,
@@ -40,9 +41,10 @@ log = logging.getLogger(__name__)
 
 class Hooks:
     def __init__(
-        self, home: Home, tell: Callable[[str, Session], None], tools: Callable[[], Mapping[str, Tool]] = dict
+        self, home: Home, tell: Callable[[str, Session], None], tools: Toolbox | None = None
     ) -> None:
-        self.home, self.tell, self.tools = home, tell, tools
+        self.home, self.tell = home, tell
+        self.tools = Toolbox() if tools is None else tools
         self._checked: list[Hook] = []
         self.settings = home.settings(HookSettings)
         self.secrets = known_secrets(home.env)
@@ -95,13 +97,13 @@ class Hooks:
         """What is wrong with the hooks' patterns, each said once."""
         fresh = [hook for hook in self.of(session) if hook not in self._checked]
         self._checked += fresh
-        return [line for hook in fresh for line in hook_match.slips(hook, self.tools())]
+        return [line for hook in fresh for line in hook_match.slips(hook, self.tools)]
 
     def _ask(self, hook: Hook, subject: str, event: Json, session: Session) -> Answer:
         folder = (
             session.workspace if session.scope == OWNER and session.workspace.is_dir() else self.home.root
         )
-        if not (shown := hook_match.shown_to(hook, subject, event, self.tools(), session)):
+        if not (shown := hook_match.shown_to(hook, subject, event, self.tools, session)):
             return Answer()
         try:
             answer = hook.ask(shown, folder, session.cancel)

@@ -11,9 +11,8 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
@@ -27,7 +26,6 @@ from lamarck.guard.rules import PermissionSettings, Rule, Tier, Verdict, holding
 from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from lamarck.tools import shell
-from lamarck.tools.shelf import Shelf
 from lamarck.tools.workspace import marker, root
 
 __all__ = ["PermissionSettings", "Permissions", "Tier", "Verdict", "install"]
@@ -51,6 +49,11 @@ UNHIDDEN = (
 Judge = Callable[[Json, Session], Verdict]
 
 
+@dataclass
+class Passed:
+    verdict: Verdict = BY_EFFECT["execute"]  # on the session's last call that the gate let through
+
+
 class Permissions:
     def __init__(self, home: Home, tell: Callable[[str, Session], None] = lambda line, session: None) -> None:
         self.home = home
@@ -62,8 +65,6 @@ class Permissions:
         self.judges: dict[str, Judge] = {
             "bash": lambda arguments, session: self.judge_command(arguments["command"], session)
         }
-        self.file_writers = {"write_file", "edit_file"}  # all that these do is change the file at `path`
-        self._passed: WeakKeyDictionary[Session, Verdict] = WeakKeyDictionary()
 
     def judge_command(self, command: str, session: Session) -> Verdict:
         from lamarck.guard import shell_policy  # a conversation that runs no command never loads the parser
@@ -89,7 +90,7 @@ class Permissions:
             from lamarck.guard import shell_policy
 
             limits += shell_policy.held_back(tool.command(arguments, session), self._places(session))
-        if rule is None and name in self.file_writers and is_owner(session):
+        if rule is None and tool.writes_file and is_owner(session):
             rule = self._places(session).allowing(_path(arguments["path"], session))
         if rule and rule.tier == Tier.SANDBOX:
             return strictest([Verdict(Tier.ASK, "cannot be sandboxed, as only commands can", name), *limits])
@@ -116,7 +117,7 @@ class Permissions:
                 outcome = self._ask(tool, arguments, session, verdict)
             else:
                 outcome = "sandboxed" if verdict.tier == Tier.SANDBOX else "allowed"
-            self._passed[session] = verdict
+            session.state(Passed).verdict = verdict
         finally:
             if verdict.reason not in (BY_EFFECT["read"].reason, BY_EFFECT["learn"].reason):
                 call, who = self._brief(tool, arguments), session.speaker
@@ -124,12 +125,12 @@ class Permissions:
 
     def passed(self, session: Session) -> Verdict:
         """The verdict on the call that has just passed the gate."""
-        return self._passed.get(session, BY_EFFECT["execute"])
+        return session.state(Passed).verdict
 
     def has_terms(self, session: Session) -> bool:
         """Whether the call that has just passed the gate did so on conditions, which `run` meets."""
-        verdict = self._passed.get(session)
-        return verdict is not None and (verdict.tier == Tier.SANDBOX or verdict.confined or _is_git(verdict))
+        verdict = self.passed(session)
+        return verdict.tier == Tier.SANDBOX or verdict.confined or _is_git(verdict)
 
     def run(
         self,
@@ -140,7 +141,7 @@ class Permissions:
         env: Mapping[str, str] | None = None,
     ) -> str:
         """Run the call that has just passed the gate, on its terms. It `needs` to read these files."""
-        seconds, verdict = min(seconds, shell.MAX_SECONDS), self._passed.get(session, BY_EFFECT["execute"])
+        seconds, verdict = min(seconds, shell.MAX_SECONDS), self.passed(session)
         is_confined = verdict.tier == Tier.SANDBOX or verdict.confined
         added, whole = dict(env or {}), {**os.environ, **(env or {})}
         with ExitStack() as stack:
@@ -202,7 +203,7 @@ class Permissions:
             name, _preview(tool, arguments, session, verdict), reason, insisted=verdict.insisted
         )
         if is_owner(session) and not verdict.insisted:
-            key, covers = self._reach(name, arguments, approval.preview)
+            key, covers = self._reach(tool, arguments, approval.preview)
             if number := self.decisions.granted(key, workspace, _conversation(session)):
                 return f"grant {number}"
 
@@ -220,9 +221,10 @@ class Permissions:
             raise Refused("The user declined this call. Do not try it another way.")
         return "approved"
 
-    def _reach(self, name: str, arguments: Json, preview: str) -> tuple[str, str]:
+    def _reach(self, tool: Tool, arguments: Json, preview: str) -> tuple[str, str]:
         """How far a lasting yes goes: as a key, and in words. A yes to one command is no yes to another."""
-        if name in self.file_writers or name.startswith("mcp__"):
+        name = tool.spec.name
+        if tool.writes_file or name.startswith("mcp__"):
             return name, f"every {name} call in this workspace"
         fixed = {key: value for key, value in arguments.items() if key != "timeout"}
         return json.dumps([name, fixed, preview], sort_keys=True, default=str), "this exact call, here"
@@ -240,7 +242,7 @@ class Permissions:
                         yield from places.secrecy(path)
 
     def _brief(self, tool: Tool, arguments: Json) -> str:
-        if tool.spec.name == "bash" or tool.spec.name in self.file_writers:
+        if tool.spec.name == "bash" or tool.writes_file:
             return str(arguments.get("command") or arguments.get("path", ""))
         return ", ".join(f"{key}={value}" for key, value in arguments.items())
 
@@ -274,7 +276,7 @@ def _warn_of_slips(rules: Sequence[Rule], agent: Agent) -> None:
     for rule in rules:
         if rule.words or any(map(rule.names_tool, ("bash", "message", *agent.tools, *claude_code.TOOLS))):
             continue
-        if not (isinstance(agent.tools, Shelf) and agent.tools.may_hold(rule.name)):
+        if not agent.tools.may_load(rule.name):
             fix = f" For the program, write bash({rule.name})." if shutil.which(rule.name) else ""
             logging.getLogger(__name__).warning("[permissions] names %r, which is no tool.%s", rule.text, fix)
 

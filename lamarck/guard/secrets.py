@@ -17,6 +17,7 @@ from dataclasses import replace
 from lamarck.core.agent import Agent
 from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ToolStage
 from lamarck.storage.config import Environment
 
 MASK = "[masked-secret]"
@@ -73,7 +74,7 @@ def install(agent: Agent, known: Iterable[str] = ()) -> None:
         result = run(call, session)
         return replace(result, text=mask(result.text, values))
 
-    agent.tool_wrappers.insert(0, hide)  # outermost, so that it sees what other wrappers add
+    agent.wrap(ToolStage.MASK, hide)
 
 
 def _apply(rules: Iterable[Rule], text: str) -> str:

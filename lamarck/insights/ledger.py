@@ -16,6 +16,7 @@ from lamarck.core.errors import ModelError
 from lamarck.core.events import Event
 from lamarck.core.messages import AssistantMessage, Message, Model, Request, ToolResult, Usage
 from lamarck.core.session import OWNER, Session
+from lamarck.core.stages import ModelStage
 from lamarck.insights.watching import Stopwatch, failure_name, tool_name
 from lamarck.storage.home import Home
 
@@ -159,7 +160,6 @@ def _believable(usage: Usage) -> bool:
 
 
 def install(agent: Agent, home: Home) -> Ledger:
-    """Install it after any wrapper that retries or makes calls of its own, so that it sees each attempt."""
     ledger, stopwatch = Ledger(home), Stopwatch()
 
     def record(
@@ -189,6 +189,6 @@ def install(agent: Agent, home: Home) -> Ledger:
                 "INSERT INTO tool_calls VALUES (?, ?, ?, ?, ?)", day, event.session, tool, outcome, ms
             )
 
-    agent.model_wrappers.append(record)
+    agent.wrap(ModelStage.METER, record)
     agent.listeners.append(record_tool)
     return ledger

@@ -18,6 +18,7 @@ from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.core.tools import Tool
 from lamarck.knowledge import reranking, words
 from lamarck.knowledge.documents import Documents, Hit
@@ -195,6 +196,6 @@ def install(
 
     for step in (index.close, indexer.shutdown, closing.set):  # run last to first
         agent.cleanup.callback(step)
-    agent.run_wrappers.append(after_turn)
+    agent.wrap(RunStage.STORE, after_turn)
     agent.add_tool(Tool.from_function(recall, "read"))
     return index

@@ -6,11 +6,11 @@ conversation, so the system prompt stays as it was.
 
 import re
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent, Result
 from lamarck.core.messages import ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage, ToolStage
 from lamarck.knowledge import words
 from lamarck.knowledge.skill_format import Skill
 from lamarck.knowledge.skills import Library, catalogue_line, heading, instructions
@@ -20,6 +20,10 @@ SAME_ERROR = 0.7  # the share of an error's words that a line of a skill must ho
 WHOLE = "[This skill may fit. If it does, follow it.]"
 BY_NAME = "[These skills may fit. Read one with the `skill` tool.]"
 COMPLAINT = re.compile(r"error|fail|fatal|denied|not found|no such|missing|cannot|must", re.IGNORECASE)
+
+
+class QueuedSkills(list[str]):
+    """The offers that are still in a session's inbox."""
 
 
 def symptom(output: str) -> str:
@@ -48,15 +52,15 @@ def _offer_text(skills: list[Skill], shown: str, whole_chars: int) -> str:
 
 
 def install(agent: Agent, library: Library) -> None:
-    waiting: WeakKeyDictionary[Session, list[str]] = WeakKeyDictionary()  # offers still in the inbox
-
     def offer(skills: list[Skill], session: Session) -> None:
         if not skills:
             return
-        queued = [] if session.inbox.empty() else waiting.get(session, [])
+        queued = session.state(QueuedSkills)
+        if session.inbox.empty():
+            queued.clear()
         shown = "\n".join([*(message.text for message in library.in_view(session)), *queued])
         if text := _offer_text(skills, shown, library.settings.offer_chars):
-            waiting[session] = [*queued, text]
+            queued.append(text)
             session.inbox.put(UserMessage(text, "harness"))
             if text.startswith(WHOLE):
                 library.of(session.scope).used(skills[0])
@@ -76,5 +80,5 @@ def install(agent: Agent, library: Library) -> None:
             offer([skill for skill in skills if _mentions(skill, signs)], session)
         return result
 
-    agent.run_wrappers.append(on_request)
-    agent.tool_wrappers.append(on_error)
+    agent.wrap(RunStage.ENRICH, on_request)
+    agent.wrap(ToolStage.RESULT, on_error)

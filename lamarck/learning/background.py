@@ -16,6 +16,7 @@ from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import Cancelled
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.knowledge.memory import Memory
 from lamarck.learning import cues, forgetting, memory_tool
 from lamarck.learning.evidence import own_words
@@ -117,7 +118,7 @@ def install(agent: Agent, memory: Memory, transcripts: Transcripts) -> Review:
     settings = memory.home.settings(ReviewSettings)
     if settings.enabled:
         background = Background(review, settings)
-        agent.run_wrappers.insert(0, background.around_run)  # outermost: the turn is over when it returns
+        agent.wrap(RunStage.SCHEDULE, background.around_run)
         agent.on_enter.append(background.start)
         agent.cleanup.push(background.close)
     return review

@@ -10,15 +10,14 @@ no crash can leave the rejected words as the last thing said.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
 
 from pydantic import Field
 
-from lamarck.context.compaction import started_by
 from lamarck.core.agent import Agent, SlashCommand
-from lamarck.core.errors import LamarckError, Refused
+from lamarck.core.errors import LamarckError, Refused, StopRun
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolCall, ToolResult, UserMessage
-from lamarck.core.session import Session, span_id
+from lamarck.core.session import Session, span_id, started_by
+from lamarck.core.stages import ModelStage, ToolStage
 from lamarck.learning.checks import Output, Rule, Rules, TooSlow, output_of
 from lamarck.learning.journal import Entry
 from lamarck.learning.keeper import Keeper
@@ -50,10 +49,14 @@ class CheckSettings(Settings):
 class Strikes:
     """What has been sent back in one run."""
 
-    run: str
+    run: str = ""
     first: dict[int, str] = field(default_factory=dict)  # a rule's entry -> the reply that first broke it
     reminded: bool = False  # of an answer
-    stop: str = ""
+
+
+@dataclass
+class Holding:
+    is_on: bool = False  # the answer being written is not streamed, because it has yet to be checked
 
 
 @dataclass(frozen=True)
@@ -73,22 +76,18 @@ class Enforcer:
     def __init__(self, agent: Agent, keeper: Keeper) -> None:
         self.agent, self.keeper = agent, keeper
         self.rules = Rules(keeper.memory)
-        self._holding: WeakSet[Session] = WeakSet()
-        self._strikes: WeakKeyDictionary[Session, Strikes] = WeakKeyDictionary()
 
     def around_model(self, request: Request, session: Session, ask: Ask) -> AssistantMessage:
         if request.purpose != "chat" or request.schema:
             return ask(request, session)
-        if stop := self._strikes_in(session).stop:  # a tool wrapper cannot end a run
-            raise LamarckError(stop)
         # What a helper or a scheduled job says is not an answer to a person.
         if started_by(session) or not self._guards_answers(session):
             return ask(request, session)
-        self._holding.add(session)
+        session.state(Holding).is_on = True
         try:
             reply = self._checked_reply(request, session, ask)
         finally:
-            self._holding.discard(session)
+            session.state(Holding).is_on = False
         if reply.text:
             with self.agent.span("message", session) as span:
                 span.message = AssistantMessage(reply.text, stop=reply.stop)
@@ -110,8 +109,8 @@ class Enforcer:
         return reply
 
     def hold_back(self, request: Request, session: Session, ask: Ask) -> AssistantMessage:
-        """Innermost, so that it also silences a fallback model."""
-        if request.purpose == "chat" and session in self._holding:
+        """Inside the retries, so that it also silences a fallback model."""
+        if request.purpose == "chat" and session.state(Holding).is_on:
             request = replace(request, model=Unheard(request.model or self.agent.model))
         return ask(request, session)
 
@@ -124,8 +123,8 @@ class Enforcer:
         # Replies are counted, not calls: the model must have seen a refusal to be blamed for ignoring it.
         if again := [rule for rule in broken if strikes.first.setdefault(rule.entry, reply) != reply]:
             self._record(again, "broken", "", session)
-            strikes.stop = STOPPED.format(rules=_quoted(again), entry=again[0].entry)
-            raise Refused(f"{BREAKS_A_RULE} {_quoted(again)} again.")
+            reason = STOPPED.format(rules=_quoted(again), entry=again[0].entry)
+            raise StopRun(f"{BREAKS_A_RULE} {_quoted(again)} again.", reason)
         self._record(broken, "caught", f"Refused a call of {call.name} that breaks {{}}", session)
         raise Refused(f"{BREAKS_A_RULE} {_quoted(broken)}. Do it the way they asked. You have one more try.")
 
@@ -171,10 +170,10 @@ class Enforcer:
                 self.agent.tell(f"{line} [lamarck learned show {rule.entry}]", session)
 
     def _strikes_in(self, session: Session) -> Strikes:
-        run = span_id(session, "agent")
-        if session not in self._strikes or self._strikes[session].run != run:
-            self._strikes[session] = Strikes(run)
-        return self._strikes[session]
+        strikes, run = session.state(Strikes), span_id(session, "agent")
+        if strikes.run != run:
+            strikes.run, strikes.first, strikes.reminded = run, {}, False
+        return strikes
 
     def command(self, argument: str, session: Session) -> str:
         rules = {str(rule.entry): rule for rule in self.rules.in_force(session)}
@@ -219,7 +218,7 @@ def install(review: Review) -> None:
 
     enforcer = Enforcer(agent, review.keeper)
     review.finders.append(write_checks)
-    agent.model_wrappers.insert(0, enforcer.around_model)  # outside recovery: it judges whole replies
-    agent.model_wrappers.append(enforcer.hold_back)
-    agent.tool_wrappers.append(enforcer.around_tool)  # before the gate: nobody is asked about a violation
+    agent.wrap(ModelStage.CHECK, enforcer.around_model)
+    agent.wrap(ModelStage.WIRE, enforcer.hold_back)
+    agent.wrap(ToolStage.POLICY, enforcer.around_tool)  # before the gate: nobody is asked about a violation
     agent.commands["checks"] = SlashCommand("list the rules that are checked; or drop N", enforcer.command)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from lamarck.core.agent import Agent, Result
 from lamarck.core.messages import Message, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.knowledge import words
 from lamarck.learning import cues
 from lamarck.learning.evidence import content, own_words, statements, unquoted, without_pastes
@@ -46,7 +47,7 @@ def install(agent: Agent, keeper: Keeper) -> None:
             _withhold_when_saved(keeper, message, session)
         return run(message, session)
 
-    agent.run_wrappers.append(honour)
+    agent.wrap(RunStage.PRIVACY, honour)
 
 
 def _order(cue: re.Pattern[str], said: str) -> re.Match[str] | None:

@@ -6,13 +6,13 @@ The user's standing rules go into the note, and into the prompt of every helper.
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, replace
 
-from lamarck.context.compaction import RULES, Compactor, started_by
+from lamarck.context.compaction import RULES, Compactor
 from lamarck.core.agent import Agent
 from lamarck.core.messages import AssistantMessage, Request
-from lamarck.core.session import Session
+from lamarck.core.session import Session, started_by
+from lamarck.core.stages import ModelStage
 from lamarck.learning.background import ReviewSettings
 from lamarck.learning.review import Review
 from lamarck.learning.standing import StandingRules, as_prompt, that_fit
@@ -21,13 +21,17 @@ REVIEW_SECONDS = 60  # someone is waiting. What is left stays in the transcript,
 CROWDED_OUT = "{count} of your earlier rules did not fit, such as {rule!r}. Repeat any that still matter."
 
 
+@dataclass
+class GivenRules:
+    text: str | None = None  # what a helper was told at its first request
+
+
 class Handover:
     def __init__(self, agent: Agent, compactor: Compactor, review: Review) -> None:
         self.agent = agent
         self.compactor = compactor
         self.review = review
         self.standing = StandingRules(review.keeper)
-        self._given: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
 
     def review_first(self, session: Session) -> None:
         deadline = time.monotonic() + REVIEW_SECONDS
@@ -49,11 +53,10 @@ class Handover:
     ) -> AssistantMessage:
         """A model wrapper, because `Agent.child` passes those on: no caller can forget the rules."""
         if request.purpose == "chat" and (top := started_by(session)):
-            if session not in self._given:  # once, since its prompt must not change under it
-                self._given[session] = self._rules(top, session, None, None)
-            request = replace(
-                request, system="\n\n".join(filter(None, [request.system, self._given[session]]))
-            )
+            given = session.state(GivenRules)
+            if given.text is None:  # once, since its prompt must not change under it
+                given.text = self._rules(top, session, None, None)
+            request = replace(request, system="\n\n".join(filter(None, [request.system, given.text])))
         return ask(request, session)
 
     def _rules(self, conversation: str, session: Session, upto: int | None, budget: int | None) -> str:
@@ -70,5 +73,5 @@ def install(agent: Agent, compactor: Compactor, review: Review) -> Handover:
         compactor.before.append(handover.review_first)
     compactor.rules = handover.rules
     compactor.withheld = handover.withheld
-    agent.model_wrappers.append(handover.bind_helpers)
+    agent.wrap(ModelStage.SHAPE, handover.bind_helpers)
     return handover

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent, Result, SlashCommand
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import OWNER, Session
+from lamarck.core.stages import RunStage
 from lamarck.knowledge.skill_format import Skill, slug
 from lamarck.knowledge.skills import Library, catalogue_line, ranked
 from lamarck.learning.archive import Archive
@@ -194,16 +194,19 @@ def _slash(lifecycle: Lifecycle, text: str, session: Session) -> str:
     return actions[action](name).line()
 
 
+class MentionedSkills(set[str]):
+    """The archived skills that the person has been told of in one session."""
+
+
 def install(agent: Agent, library: Library, journal: Journal) -> Lifecycle:
     lifecycle = Lifecycle(library, journal)
-    mentioned: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()
 
     def look_in_archive(
         message: UserMessage, session: Session, run: Callable[[UserMessage, Session], Result]
     ) -> Result:
         """The person is told, not the model: whoever archived the skill may have had a reason."""
         found = ranked(lifecycle.archived.all().values(), message.text) if session.scope == OWNER else []
-        told = mentioned.setdefault(session, set())
+        told = session.state(MentionedSkills)
         if found and (name := found[0].name) not in told and not library.matching(message.text):
             told.add(name)
             agent.tell(f"An archived skill may fit: {name} [lamarck skills restore {name}]", session)
@@ -216,7 +219,7 @@ def install(agent: Agent, library: Library, journal: Journal) -> Lifecycle:
 
     library.on_use.append(lifecycle.use)
     agent.sections["skills"] = catalogue
-    agent.run_wrappers.append(look_in_archive)
+    agent.wrap(RunStage.ENRICH, look_in_archive)
     agent.commands["skills"] = SlashCommand(
         "list skills; or pin, unpin, archive or restore NAME",
         lambda text, session: _slash(lifecycle, text, session),

@@ -14,6 +14,7 @@ from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import Cancelled
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.knowledge import words
 from lamarck.knowledge.documents import Hit
 from lamarck.knowledge.notes import one_line
@@ -101,4 +102,4 @@ def worth_showing(hits: list[Hit], query: str) -> list[Hit]:
 
 def install(agent: Agent, compactor: Compactor, recall: Recall, journal: Journal) -> None:
     if compactor.windows.settings.prefetch_chars:
-        agent.run_wrappers.append(Prefetch(compactor, recall, journal).around_run)
+        agent.wrap(RunStage.ENRICH, Prefetch(compactor, recall, journal).around_run)

@@ -17,6 +17,8 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import AssistantMessage, Message, Request, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage
+from lamarck.core.toolbox import ToolFilter
 from lamarck.core.tools import Tool
 from lamarck.guard import sandbox, secrets
 from lamarck.knowledge.skill_format import Skill
@@ -68,11 +70,12 @@ def _confined(parent: Agent, home: Home, readable: Sequence[Path]) -> Agent:
         return ask(replace(request, purpose="trial"), session)
 
     # Nothing needs approval, as nothing lasts. The parent's wrappers bill each call and cap the spending.
-    agent = Agent(parent.model, gate=lambda *call: None, model_wrappers=[as_trial, *parent.model_wrappers])
+    agent = Agent(parent.model, gate=lambda *call: None, wrappers=parent.wrappers_of(ModelStage))
+    agent.wrap(ModelStage.ANSWER, as_trial)
     files.install(agent)
     search.install(agent)
     agent.add_tool(Tool.from_function(bash, "execute"))
-    agent.tools = {name: tool for name, tool in agent.tools.items() if name in parent.tools}
+    agent.tools.restrict(ToolFilter(test=lambda tool: tool.spec.name in parent.tools))
     secrets.install(agent, secrets.known_secrets(home.env))
     return agent
 

@@ -98,6 +98,9 @@ class Review:
             return
         session = Session(
             id=f"{source.session}/review",
+            kind="review",
+            chat=self.transcripts.chat_of(source.session),
+            parent=source.session,
             workspace=Path(source.workspace),
             scope=source.scope,
             cancel=self.cancel,

@@ -14,6 +14,7 @@ from lamarck.core.agent import Agent, Result, SlashCommand
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import OWNER, Session
+from lamarck.core.stages import RunStage
 from lamarck.learning.curator import Curator
 from lamarck.learning.journal import Entry
 from lamarck.learning.lifecycle import Lifecycle
@@ -116,6 +117,6 @@ def install(agent: Agent, lifecycle: Lifecycle, transcripts: Transcripts) -> Cur
     )
     if curator.settings.enabled:
         upkeep = Upkeep(agent, curator, transcripts)
-        agent.run_wrappers.insert(0, upkeep.around_run)
+        agent.wrap(RunStage.IDLE, upkeep.around_run)
         agent.cleanup.push(upkeep.close)
     return curator

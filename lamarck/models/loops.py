@@ -9,12 +9,12 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent
-from lamarck.core.errors import LamarckError, Refused
-from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult, UserMessage
+from lamarck.core.errors import Refused, StopRun
+from lamarck.core.messages import ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Session, span_id
+from lamarck.core.stages import ToolStage
 
 WARNING = (
     "[The same {name} call has now failed {count} times, and will not be run again as things stand. "
@@ -31,9 +31,8 @@ STOPPED = (
 class Watch:
     """What one run has seen."""
 
-    run: str
+    run: str = ""
     failed_in: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # a call -> replies
-    stop_for: str = ""
 
 
 def fingerprint(call: ToolCall) -> str:
@@ -41,23 +40,22 @@ def fingerprint(call: ToolCall) -> str:
     return f"{call.name} {call.arguments if arguments is None else json.dumps(arguments, sort_keys=True)}"
 
 
+def watch_of(session: Session) -> Watch:
+    watch, run = session.state(Watch), span_id(session, "agent")
+    if watch.run != run:
+        watch.run = run
+        watch.failed_in.clear()
+    return watch
+
+
 def install(agent: Agent, limit: int) -> None:
-    watches: WeakKeyDictionary[Session, Watch] = WeakKeyDictionary()
-
-    def watch_of(session: Session) -> Watch:
-        run = span_id(session, "agent")
-        if session not in watches or watches[session].run != run:
-            watches[session] = Watch(run)
-        return watches[session]
-
     def count(call: ToolCall, session: Session, run: Callable[[ToolCall, Session], ToolResult]) -> ToolResult:
         watch, reply = watch_of(session), span_id(session, "turn")
         failed_in = watch.failed_in[fingerprint(call)]
         earlier = len(failed_in - {reply})
         if earlier >= limit:
             failed_in.add(reply)
-            watch.stop_for = call.name if earlier > limit else watch.stop_for
-            raise Refused(REFUSAL)
+            raise StopRun(REFUSAL, STOPPED.format(name=call.name)) if earlier > limit else Refused(REFUSAL)
         result = run(call, session)
         if result.outcome == "ok":
             failed_in.clear()
@@ -70,13 +68,4 @@ def install(agent: Agent, limit: int) -> None:
                 agent.tell(f"The same {call.name} call failed {limit} times. Warning the model.", session)
         return result
 
-    def stop(
-        request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
-    ) -> AssistantMessage:
-        """A tool wrapper cannot end a run: its errors become results. This can, with every call answered."""
-        if request.purpose == "chat" and (name := watch_of(session).stop_for):
-            raise LamarckError(STOPPED.format(name=name))
-        return ask(request, session)
-
-    agent.tool_wrappers.append(count)
-    agent.model_wrappers.insert(0, stop)
+    agent.wrap(ToolStage.RESULT, count)

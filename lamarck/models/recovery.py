@@ -15,6 +15,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, ModelError
 from lamarck.core.messages import AssistantMessage, Model, Request, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage
 from lamarck.models import cut_prompts, loops
 from lamarck.models.drafts import Draft, Writer
 from lamarck.models.failures import BAD_REQUEST, CAUSES, GARBLED, SILENT, TOO_LONG, Cause, Failure
@@ -253,7 +254,7 @@ def install(
     settings = home.settings(RecoverySettings)
     fallbacks = load_fallbacks(home, settings.fallbacks) if fallbacks is None else fallbacks
     recovery = Recovery(agent, home, settings, fallbacks, compact, wait, chance)
-    agent.model_wrappers.insert(0, recovery.around_model)  # outermost, so that the ledger sees every attempt
+    agent.wrap(ModelStage.RETRY, recovery.around_model)
     if settings.loop_failures:
         loops.install(agent, settings.loop_failures)
     return recovery

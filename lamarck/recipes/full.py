@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from lamarck.context import guidance, project, prompt
 from lamarck.core.agent import Agent
 from lamarck.core.messages import Model
-from lamarck.core.session import Session
 from lamarck.guard.secrets import known_secrets
 from lamarck.knowledge.providers import MemoryProvider
 from lamarck.recipes import guarded
 from lamarck.recipes.guarded import Guarded, guarded_parts
 from lamarck.service import fences
-from lamarck.service.chats import chat_of
-from lamarck.service.cron_jobs import is_job
 from lamarck.storage.home import Home
 from lamarck.teamwork import kanban, planning, worktrees
 from lamarck.tools.workspace import project_root
@@ -37,25 +34,18 @@ class Full(Guarded):
 Addition = Callable[[Full], object]
 
 
-def place_of(session: Session) -> guidance.Place:
-    """The ticker and the gateway each give their conversations names of their own."""
-    if is_job(session):
-        return "job"
-    return "chat" if chat_of(session.id) else "computer"
-
-
 def full_parts(
     home: Home, model: Model, providers: Sequence[MemoryProvider] = (), additions: Sequence[Addition] = ()
 ) -> Full:
     guard = guarded_parts(home, model, providers)
-    trees = worktrees.install(guard.agent, home, guard.team, guard.pool)
-    planner = planning.install(guard.agent, home, guard.compactor, guard.pool, guard.permissions)
+    trees = worktrees.install(guard.agent, home, guard.team)
+    planner = planning.install(guard.agent, home, guard.compactor, guard.permissions)
     guard.hooks.may_send_back = lambda session: not planner.is_on(session)  # a declined plan stays declined
-    kanban.install(guard.pool, home)
+    kanban.install(guard.agent, home)
     parts = Full(**vars(guard), home=home, worktrees=trees, planner=planner)
     for add in additions:
         add(parts)
-    guidance.install(parts.agent, place_of)
+    guidance.install(parts.agent)
     project.install(parts.agent, project_root, known_secrets(home.env))
     prompt.arrange(parts.agent, home.settings(prompt.PromptSettings))
     fences.install(parts.agent, home)  # last, so that it knows every tool

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from lamarck.core.messages import Model, ToolCall, ToolResult
 from lamarck.core.session import OWNER, Session
+from lamarck.core.stages import ToolStage
 from lamarck.guard import hooks, permissions
 from lamarck.guard.checkpoints import recording
 from lamarck.knowledge.providers import MemoryProvider
 from lamarck.recipes import service
 from lamarck.recipes.service import Service, service_parts
-from lamarck.service.chats import chat_of
 from lamarck.storage.home import Home
 from lamarck.tools.pool import FIND
 
@@ -27,11 +27,10 @@ def guarded_parts(home: Home, model: Model, providers: Sequence[MemoryProvider] 
     parts = service_parts(home, model, providers)
     policy = permissions.install(parts.agent, home)
     points = hooks.install(parts.agent, home)
-    recording.install(parts.agent, home, policy)
-    points.series = chat_of
     parts.compactor.on_start = points.before_compacting
     parts.compactor.on_summary = points.after_compacting
     _add_trusted_servers(parts, points.hooks)
+    recording.install(parts.agent, home, policy)
     return Guarded(**vars(parts), permissions=policy, hooks=points.hooks)
 
 
@@ -56,4 +55,4 @@ def _add_trusted_servers(parts: Service, known: hooks.Hooks) -> None:
         return run(call, session)
 
     parts.pool.before.append(check)
-    parts.agent.tool_wrappers.insert(0, check_first)
+    parts.agent.wrap(ToolStage.PREPARE, check_first)

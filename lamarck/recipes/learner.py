@@ -44,12 +44,12 @@ def learner_parts(home: Home, model: Model, providers: Sequence[MemoryProvider] 
     parts = lasting(home, model, providers)
     agent = parts.agent
 
-    books = ledger.install(agent, home)  # innermost: it sees each attempt, as it is really sent
+    books = ledger.install(agent, home)
     budget.install(books)
     traces.install(agent, home)
     insights.install(agent, books)
 
-    recovery.install(agent, home, parts.compactor.compact)  # outermost: a retry passes all the rest
+    recovery.install(agent, home, parts.compactor.compact)
     recoveries.install(parts.review)
 
     inspecting.install(agent, parts.review.keeper)

@@ -31,5 +31,5 @@ def remembering(home: Home, model: Model, providers: Sequence[MemoryProvider] = 
     library = skills.install(agent, home)
     review = background.install(agent, memory, transcripts)
     skill_writer.install(review, library)
-    skill_offers.install(agent, library)  # last, so that a skill just forgotten is not offered
+    skill_offers.install(agent, library)
     return Remembering(agent, memory, transcripts, index, library, review)

@@ -27,10 +27,9 @@ class Service(Scheduling):
 def service_parts(home: Home, model: Model, providers: Sequence[MemoryProvider] = ()) -> Service:
     parts = scheduling_parts(home, model, providers)
     team = delegation.install(parts.agent, home)
-    tools = pool.install(parts.agent)
-    tools.in_view = lambda session: parts.compactor.visible(session).messages
+    tools = pool.install(parts.agent, lambda session: parts.compactor.visible(session).messages)
     team.lenders.append(lambda child, permits: pool.USE in child.tools and tools.lend(child, permits))
-    web.install(tools, home)
+    web.install(parts.agent, home)
     servers = mcp_servers.install(tools, home, secrets)
     return Service(**vars(parts), team=team, pool=tools, servers=servers)
 

@@ -21,7 +21,7 @@ from lamarck.guard.secrets import known_secrets, mask_speech
 from lamarck.insights.budget import GuestOverBudget
 from lamarck.service import guests
 from lamarck.service.approvals import Approvals, fenced
-from lamarck.service.chats import Chats, chat_of, scope_of
+from lamarck.service.chats import Chats, scope_of
 from lamarck.service.door import command_in
 from lamarck.service.inbox import REPORT, Ending, Inbox, Letter
 from lamarck.service.limits import GatewaySettings
@@ -158,6 +158,8 @@ class Answering:
         resuming = bool(letter.session) and self.chats.scope(letter.chat) == scope
         session = Session(
             id=letter.session if resuming else self.chats.conversation(letter.chat, scope, self.settings),
+            kind="chat",
+            chat=letter.chat,
             workspace=self.workspace if scope == OWNER else guests.WORKSPACE,
             speaker=OWNER if role == "owner" else letter.account,
             scope=scope,
@@ -234,8 +236,8 @@ class Answering:
         return self.approvals.ask(turn.letter, turn.session.cancel, approval)
 
     def _watch(self, event: Event) -> None:
-        """One listener hears every conversation, so each event is routed by its own session id."""
-        if not (chat := chat_of(event.session)):
+        """One listener hears every conversation, so each event is routed by its own chat."""
+        if not (chat := event.chat):
             return
         if event.purpose == "background":
             self._follow(event, chat)
@@ -246,7 +248,7 @@ class Answering:
             turn.draft = turn.draft + event.text if event.phase == "update" else ""
             self.show(turn.letter, turn.draft)
         elif event.kind == "agent" and event.text and (scope := self.chats.scope(chat)) is not None:
-            if not self.chats.may_hear(event.session):
+            if not self.chats.may_hear(event.conversation):
                 return
             line = mask_speech(event.text, self._secrets)
             line = self.chats.home.hint(line) if scope == OWNER else guests.notice_for_guests(line)

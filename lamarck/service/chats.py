@@ -1,12 +1,10 @@
 """s14: a chat lasts for years, and has one conversation after another.
 
-The conversations of `telegram:42` are `telegram:42#1`, `telegram:42#2` and so on, so whoever holds a session
-id knows where its words belong. A conversation keeps one scope. When the scope would change, because an
-account was linked or unlinked, the next conversation begins.
+The conversations of `telegram:42` are `telegram:42#1`, `telegram:42#2` and so on. A conversation keeps one
+scope. When the scope would change, because an account was linked or unlinked, the next conversation begins.
 """
 
 import json
-import re
 from datetime import datetime, timedelta
 
 from lamarck.core.messages import Json
@@ -52,12 +50,6 @@ def scope_of(chat: str, account: str, role: Role, in_group: bool) -> str:
     return OWNER if role == "owner" else f"user:{account}"
 
 
-def chat_of(session_id: str) -> str | None:
-    """The chat that a conversation, or the review of one, belongs to."""
-    found = re.fullmatch(r"(.+:.+)#\d+(/review)?", session_id)
-    return found[1] if found else None
-
-
 def is_over(last: datetime, now: datetime, settings: GatewaySettings) -> bool:
     if 0 < settings.reset_idle_minutes * 60 <= now.timestamp() - last.timestamp():
         return True
@@ -88,10 +80,10 @@ class Chats:
     def may_hear(self, session_id: str) -> bool:
         """Whether its chat may still be told of a conversation. The owner's needs a link that stands."""
         return not self.db.run(
-            "SELECT 1 FROM sessions, chats WHERE id = ? AND sessions.scope = ? AND chat = ? AND NOT linked",
-            session_id.removesuffix("/review"),
+            "SELECT 1 FROM sessions JOIN chats ON chat = in_chat "
+            "WHERE id = ? AND sessions.scope = ? AND NOT linked",
+            session_id,
             OWNER,
-            chat_of(session_id),
         )
 
     def route(self, chat: str) -> Json:

@@ -5,7 +5,6 @@ carries its maker's scope, name and workspace: when it runs, there is no convers
 """
 
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -27,7 +26,6 @@ from lamarck.teamwork.task_trees import outside_worktree
 MAX_PROMPT_CHARS = 4_000
 SCOPED_TOOLS = ("recall", "skill", "read_result")  # each goes by the session's scope itself
 FILE_TOOLS = ("read_file", "list_dir", "grep")
-SESSION_PREFIX = "cron-"  # the conversation of a run is cron-JOB-RUN
 NEVER = ("cron", "delegate_task", "find_tools", "use_tool")  # each reaches beyond the job's list of tools
 REVOKED = "Its account may no longer use the agent."  # so paused, a job stops at once and sends nothing more
 CatchUp = Literal["once", "skip"]
@@ -205,16 +203,6 @@ class Jobs:
             return None
         self.damaged.pop(job.id, None)
         return job
-
-
-def job_number(session: Session) -> int | None:
-    """The job that this conversation is a run of, if it is one."""
-    found = re.fullmatch(rf"{SESSION_PREFIX}(\d{{1,12}})-\d+", session.id)
-    return int(found[1]) if found else None
-
-
-def is_job(session: Session) -> bool:
-    return job_number(session) is not None
 
 
 def is_owners(maker: Session | Job) -> bool:

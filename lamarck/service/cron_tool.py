@@ -5,7 +5,6 @@ able to leave one behind. The owner is asked. A guest has nobody to ask, so thei
 they typed. Either way the harness, not the model, announces the change.
 """
 
-import re
 from dataclasses import replace
 from typing import Literal
 
@@ -23,11 +22,6 @@ from lamarck.storage.home import Home
 Action = Literal["add", "list", "remove", "enable", "disable"]
 ONLY_THESE = "Its only tools are: {tools}. If the task needs another, tell the user that it will fail."
 RECENT_MESSAGES = 3  # "Remind me to call Ada." "When?" "At five."
-
-
-def target_of(session_id: str) -> str:
-    found = re.fullmatch(r"([\w-]+:.+?)(#\d+)?", session_id)
-    return found[1] if found else ""
 
 
 def was_typed(prompt: str, session: Session) -> bool:
@@ -86,7 +80,7 @@ class CronTool:
 
     def _draft(self, when: str, prompt: str, zone: str, session: Session) -> Job:
         settings = self.jobs.settings
-        job = self.jobs.draft(when, prompt, session, zone=zone, target=target_of(session.id))
+        job = self.jobs.draft(when, prompt, session, zone=zone, target=session.chat)
         if not is_owners(session) and not was_typed(prompt, session):
             raise Refused("The prompt must be copied, word for word, from what the user has just written.")
         if job.schedule.least_gap() < 60 * settings.min_minutes:

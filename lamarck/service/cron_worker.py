@@ -13,7 +13,9 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Postponed
 from lamarck.core.messages import AssistantMessage, UserMessage
 from lamarck.core.session import Session
-from lamarck.service.cron_jobs import FILE_TOOLS, NEVER, SCOPED_TOOLS, SESSION_PREFIX, Job, is_owners
+from lamarck.core.stages import ToolStage
+from lamarck.core.toolbox import Toolbox
+from lamarck.service.cron_jobs import FILE_TOOLS, NEVER, SCOPED_TOOLS, Job, is_owners
 from lamarck.service.cron_runs import Run, Runs, State
 from lamarck.teamwork.task_trees import where_now
 from lamarck.teamwork.unmet_calls import BLOCKED, CallLog, describe, gave_up
@@ -33,12 +35,12 @@ ALLOW = "A job gets one more tool with `lamarck cron add --allow TOOL`."
 
 def confined(agent: Agent, job: Job, max_steps: int) -> Agent:
     """Whatever the row says, a job makes no job or helper, saves no lesson, and opens no file for a guest."""
-    tools = {
-        name: replace(tool, listed=True)
+    tools = Toolbox(
+        replace(tool, listed=True)
         for name in job.tools.split()
         if name not in NEVER and (is_owners(job) or name in SCOPED_TOOLS)
         if (tool := agent.tools.get(name)) and tool.effect != "learn"
-    }
+    )
     return replace(agent, tools=tools, max_steps=max_steps)
 
 
@@ -53,7 +55,9 @@ def perform(agent: Agent, runs: Runs, run: Run, job: Job, cancel: threading.Even
     """Do the run and record how it ended, whatever happens."""
     settings = runs.jobs.settings
     session = Session(
-        id=f"{SESSION_PREFIX}{job.id}-{run.id}",
+        id=f"cron-{job.id}-{run.id}",
+        kind="job",
+        job=job.id,
         workspace=where_now(Path(job.workspace)),
         speaker=job.speaker,
         scope=job.scope,
@@ -85,7 +89,7 @@ def perform(agent: Agent, runs: Runs, run: Run, job: Job, cancel: threading.Even
 def _attempt(worker: Agent, job: Job, run: Run, session: Session, seconds: float) -> tuple[State, str]:
     if is_owners(job) and not session.workspace.is_dir():
         return "failed", f"Its workspace, {job.workspace}, is gone. Restore it, or add the job again."
-    worker = replace(worker, tool_wrappers=[calls := CallLog(), *worker.tool_wrappers])
+    worker.wrap(ToolStage.LOG, calls := CallLog())
     overdue = threading.Event()
 
     def give_up() -> None:

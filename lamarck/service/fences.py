@@ -6,12 +6,11 @@ every profile. These fences stop a model that wanders. They are no sandbox: `bas
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -20,9 +19,10 @@ from lamarck.core.errors import Refused
 from lamarck.core.events import Event
 from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage, ToolStage
+from lamarck.core.toolbox import Toolbox, ToolFilter
 from lamarck.storage.config import Settings
 from lamarck.storage.home import REPLACED, Home
-from lamarck.tools.retelling import retell
 from lamarck.tools.workspace import MARKER, is_within, locate, marker, root
 
 FILE_TOOLS = ("read_file", "write_file", "edit_file", "list_dir", "grep")
@@ -41,25 +41,13 @@ class ToolSettings(Settings):
     )
     deny: list[str] = Field([], description="Tools that it may not use, even if `allow` names them.")
 
-    def permits(self, tool: str) -> bool:
-        return _named(tool, self.allow) and not _named(tool, self.deny)
-
-
-@runtime_checkable
-class Growing(Protocol):
-    """A tool table that loads more tools when they are wanted, as chapter 17's does."""
-
-    def limit(self, allow: Sequence[str], deny: Sequence[str]) -> None: ...
-
-    def may_hold(self, pattern: str) -> bool: ...
-
 
 def install(agent: Agent, home: Home) -> None:
     """Install this after the mechanisms that add tools."""
     limit_tools(agent, home.settings(ToolSettings))
     fence_files(agent, home)
     if home.profile:
-        retell(agent, partial(_hinted, home=home))
+        agent.event_edits.append(partial(_hinted, home=home))
 
 
 def _hinted(event: Event, home: Home) -> Event:
@@ -67,34 +55,35 @@ def _hinted(event: Event, home: Home) -> Event:
     return replace(event, text=home.hint(event.text)) if event.kind == "agent" else event
 
 
-def limit_tools(agent: Agent, settings: ToolSettings) -> None:
-    def offer(
-        request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
-    ) -> AssistantMessage:
-        return ask(
-            replace(request, tools=tuple(t for t in request.tools if settings.permits(t.name))), session
-        )
-
-    def enforce(call: ToolCall, session: Session, run: Run) -> ToolResult:
-        if not settings.permits(call.name):  # it may remember the tool from before the setting changed
-            raise Refused(f"{call.name} is switched off under [tools]. Do not try it another way.")
-        return run(call, session)
-
-    known = [*agent.tools, *ADDED_BY_THE_GATEWAY]
-    growing = agent.tools if isinstance(agent.tools, Growing) else None
+def _filter_of(settings: ToolSettings, tools: Toolbox) -> ToolFilter:
+    allow, known = list(settings.allow), [*tools, *ADDED_BY_THE_GATEWAY]
     for pattern in (*settings.allow, *settings.deny):
         if any(fnmatchcase(tool, pattern) for tool in known):
             continue
-        if growing is None or not growing.may_hold(pattern):  # denying "shell" would deny nothing
+        if not tools.may_load(pattern):  # denying "shell" would deny nothing
             log.warning("[tools] names %r, which is no tool. The tools are %s.", pattern, ", ".join(known))
         elif pattern in settings.allow:
-            settings = settings.model_copy(update={"allow": [*settings.allow, *WAY_TO_LATE_TOOLS]})
-    if growing is not None and (settings.deny or "*" not in settings.allow):
-        growing.limit(settings.allow, settings.deny)
-    for name in [name for name in agent.tools if not settings.permits(name)]:
-        del agent.tools[name]  # so that no job is promised it. The wrappers are for tools added after us
-    agent.model_wrappers.insert(0, offer)
-    agent.tool_wrappers.append(enforce)
+            allow += WAY_TO_LATE_TOOLS
+    return ToolFilter(allow, settings.deny)
+
+
+def limit_tools(agent: Agent, settings: ToolSettings) -> None:
+    wanted = _filter_of(settings, agent.tools)
+
+    def offer(
+        request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
+    ) -> AssistantMessage:
+        return ask(replace(request, tools=tuple(t for t in request.tools if wanted.permits(t.name))), session)
+
+    def enforce(call: ToolCall, session: Session, run: Run) -> ToolResult:
+        if not wanted.permits(call.name):  # it may remember the tool from before the setting changed
+            raise Refused(f"{call.name} is switched off under [tools]. Do not try it another way.")
+        return run(call, session)
+
+    if wanted.deny or "*" not in wanted.allow:
+        agent.tools.restrict(wanted)  # so that no job is promised one. The wrappers are for tools added later
+    agent.wrap(ModelStage.FILTER, offer)
+    agent.wrap(ToolStage.POLICY, enforce)
 
 
 def is_anothers(path: Path, home: Home) -> bool:
@@ -115,7 +104,7 @@ def fence_files(agent: Agent, home: Home) -> None:
         result = run(call, session)
         return replace(result, text=_own_hits(result.text, session, home)) if call.name == "grep" else result
 
-    agent.tool_wrappers.append(fence)
+    agent.wrap(ToolStage.POLICY, fence)
 
 
 def _own_hits(found: str, session: Session, home: Home) -> str:
@@ -132,7 +121,3 @@ def _own_hits(found: str, session: Session, home: Home) -> str:
     if is_within(main, root(session)) and (main / "profiles").is_dir():
         kept.append(marker("other profiles are left out"))  # always, or the note would be an answer
     return "\n".join(kept)
-
-
-def _named(tool: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(tool, pattern) for pattern in patterns)

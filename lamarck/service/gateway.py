@@ -22,7 +22,7 @@ from lamarck.core.session import OWNER
 from lamarck.service import guests, message_tool
 from lamarck.service.answering import Answering
 from lamarck.service.approvals import Approvals
-from lamarck.service.chats import Chats, chat_of
+from lamarck.service.chats import Chats
 from lamarck.service.cron import Ticker
 from lamarck.service.cron_jobs import Job
 from lamarck.service.door import Door
@@ -149,7 +149,7 @@ class Gateway:
         """A chat is waiting for the report, and would not otherwise hear until it next spoke."""
         tasks = TaskLog(self.home)
         for task in tasks.orphans():
-            chat = chat_of(task.session)
+            chat = self.answering.transcripts.chat_of(task.session)
             if chat and not (task.told or task.report) and self.chats.scope(chat) in (task.scope, ""):
                 self.outbox.post(chat, f"✦ {task.notice}", f"task-{task.id}")
                 tasks.told(task.id)

@@ -15,6 +15,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult
 from lamarck.core.session import Session, is_owner
+from lamarck.core.stages import ModelStage, ToolStage
 from lamarck.storage.home import Home
 
 SECTIONS = ("identity", "safety", "platform", "memory", "skills")  # the last two go by scope themselves
@@ -41,7 +42,7 @@ def _put_on_the_list(agent: Agent, name: str) -> None:
 
 
 def install(agent: Agent, home: Home, tools: Collection[str]) -> None:
-    """Install this last, so that it sees every section and has the last word on each request."""
+    """Install this last, so that it sees every section."""
 
     def owners_only(section: Callable[[Session], str]) -> Callable[[Session], str]:
         return lambda session: section(session) if is_owner(session) else ""
@@ -72,5 +73,5 @@ def install(agent: Agent, home: Home, tools: Collection[str]) -> None:
     for name in agent.sections.keys() - SECTIONS:
         agent.sections[name] = owners_only(agent.sections[name])
     agent.sections["guest"] = lambda session: "" if is_owner(session) else INTRO.format(day=home.now())
-    agent.model_wrappers.append(offer)
-    agent.tool_wrappers.insert(0, enforce)
+    agent.wrap(ModelStage.WIRE, offer)
+    agent.wrap(ToolStage.ADMIT, enforce)

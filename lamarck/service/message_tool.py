@@ -10,16 +10,15 @@ from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.messages import Json
 from lamarck.core.session import Session, is_owner
 from lamarck.core.tools import Effect, Tool
-from lamarck.service.chats import Chats, chat_of
+from lamarck.service.chats import Chats
 
 MAX_CHARS = 8_000
 
 
 def install(agent: Agent, chats: Chats) -> None:
     def target(chat: str, session: Session) -> str:
-        here = chat_of(session.id)
-        if here and chat in ("", here):
-            return here
+        if session.chat and chat in ("", session.chat):
+            return session.chat
         if not is_owner(session):
             raise Refused("Only the owner may write to another chat.")
         if chats.scope(chat) is None:
@@ -30,7 +29,7 @@ def install(agent: Agent, chats: Chats) -> None:
         """Send a message now to this chat, or to another (channel:chat_id). Not for your final answer."""
         if not 0 < len(text.strip()) <= MAX_CHARS:
             raise LamarckError(f"A message must have 1 to {MAX_CHARS:,} characters.")
-        if (to := target(chat, session)) == chat_of(session.id):
+        if (to := target(chat, session)) == session.chat:
             chats.outbox.post(to, text)  # this conversation holds the call, and needs no note of it
         else:
             chats.deliver(to, text)
@@ -38,7 +37,7 @@ def install(agent: Agent, chats: Chats) -> None:
 
     def effect(arguments: Json, session: Session) -> Effect:
         """Speaking in this chat needs no more leave than answering in it."""
-        return "read" if target(arguments["chat"], session) == chat_of(session.id) else "write"
+        return "read" if target(arguments["chat"], session) == session.chat else "write"
 
     ours = Tool.from_function(
         message, "write", preview=lambda given, _: f"To {given['chat']}:\n{given['text']}"

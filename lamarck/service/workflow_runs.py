@@ -16,10 +16,10 @@ from lamarck.guard.consent import always_yes
 from lamarck.guard.secrets import known_secrets, mask
 from lamarck.service.cron import NO_TICKER, is_ticking, unreachable
 from lamarck.service.cron_jobs import NEVER, Job, is_owners
-from lamarck.service.cron_tool import target_of
 from lamarck.service.workflow_source import Source, execute
 from lamarck.service.workflow_store import Workflows
 from lamarck.storage.text import scrub
+from lamarck.storage.transcripts import Transcripts
 from lamarck.teamwork.flow import Flow
 from lamarck.teamwork.task_trees import outside_worktree, where_now
 
@@ -61,7 +61,8 @@ class Runner:
         if session.approver is None or session.approver is always_yes or not is_owners(session):
             raise LamarckError(NEEDS_A_PERSON.format(name=name))
         old, workspace = self.store.job(name), outside_worktree(session.workspace.absolute())
-        target = target or (old and old.target) or target_of(proposal.session if proposal else session.id)
+        asked_in = Transcripts(self.store.home).chat_of(proposal.session) if proposal else session.chat
+        target = target or (old and old.target) or asked_in
         job = self.check(source, session, target)
         terms = TERMS.format(
             text=source.text.rstrip("\n") + "\n",
@@ -87,6 +88,9 @@ class Runner:
             raise LamarckError(f"The folder of {name}, {workspace}, is gone. Approve it again from another.")
         session = Session(
             id=caller.id,
+            kind=caller.kind,
+            chat=caller.chat,
+            job=caller.job,
             workspace=workspace,
             approver=lambda approval: approval.tool in source.tools and not approval.insisted,
             spans=list(caller.spans),

@@ -8,7 +8,7 @@ from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.messages import AssistantMessage, Json, UserMessage
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
-from lamarck.service.cron_jobs import is_owners, job_number
+from lamarck.service.cron_jobs import is_owners
 from lamarck.service.cron_worker import SILENT
 from lamarck.service.workflow_runs import Runner
 from lamarck.storage.text import scrub
@@ -84,8 +84,7 @@ def as_job(
 
     The scheduler cannot tell the difference, so its catching up, time limit, pausing and delivery all apply.
     """
-    job = job_number(session)
-    if not (job and is_owners(session) and (name := runner.store.run_by(job))):
+    if not (session.job and is_owners(session) and (name := runner.store.run_by(session.job))):
         return run(message, session)
     if (scheduled := runner.store.job(name)) and scheduled.timing != runner.store.approved(name)[0].when:
         raise LamarckError(  # a later version was undone, and the job is still that one's

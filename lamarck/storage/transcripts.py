@@ -27,6 +27,7 @@ from lamarck.core.messages import (
     UserMessage,
 )
 from lamarck.core.session import Prefix, Session
+from lamarck.core.stages import RunStage
 from lamarck.storage.home import Home
 from lamarck.storage.text import scrub
 
@@ -52,8 +53,28 @@ MIGRATIONS = [
         "CREATE INDEX messages_by_session ON messages (session, seq)",
         "CREATE INDEX messages_by_turn ON messages (turn)",
         "CREATE INDEX turns_by_session ON messages (session, seq) WHERE turn IS NULL",
-    ]
+    ],
+    [
+        "ALTER TABLE sessions ADD COLUMN kind TEXT NOT NULL DEFAULT 'direct'",
+        "ALTER TABLE sessions ADD COLUMN in_chat TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE sessions ADD COLUMN job INTEGER",
+        "ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT ''",
+        # Older rows have only their ids: CHANNEL:CHAT#N and cron-JOB-RUN. A person may have chosen one that
+        # looks the same, so a chat must name a real channel, and a job must hold the scheduler's message.
+        """UPDATE sessions SET kind = 'chat', in_chat = substr(id, 1, length(rtrim(id, '0123456789')) - 1)
+            WHERE id GLOB '*[0-9]' AND rtrim(id, '0123456789') GLOB '*:?*#'
+            AND substr(id, 1, instr(id, ':') - 1)
+                IN ('http', 'telegram', 'discord', 'slack', 'feishu', 'dingtalk')""",
+        """UPDATE sessions SET kind = 'job', job = CAST(substr(id, 6) AS INTEGER)
+            WHERE id GLOB 'cron-[0-9]*-[0-9]*' AND EXISTS (
+                SELECT 1 FROM messages WHERE session = id AND turn = 0 AND text LIKE '[Scheduled job, %'
+            )""",
+    ],
 ]
+# If a person has used an id before the gateway or the scheduler does, the row takes on the later kind.
+SAVE_SESSION = """INSERT INTO sessions (id, scope, kind, in_chat, job, parent) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+    ON CONFLICT DO UPDATE SET kind = ?3, in_chat = ?4, job = ?5, parent = ?6
+    WHERE kind = 'direct' AND ?3 != 'direct'"""
 SELECT = "SELECT messages.*, scope FROM messages JOIN sessions ON sessions.id = session"
 
 
@@ -95,7 +116,15 @@ class Transcripts:
         text = fields.pop("text")
         human = isinstance(message, UserMessage) and message.source == "human"
         with self.db.transaction():
-            self.db.run("INSERT OR IGNORE INTO sessions VALUES (?, ?, NULL)", session.id, session.scope)
+            self.db.run(
+                SAVE_SESSION,
+                session.id,
+                session.scope,
+                session.kind,
+                session.chat,
+                session.job,
+                session.parent,
+            )
             if session.prefix and not self.db.run(
                 "SELECT 1 FROM sessions WHERE id = ? AND prefix IS NOT NULL", session.id
             ):
@@ -119,6 +148,11 @@ class Transcripts:
         sql = "SELECT max(seq) FROM messages INDEXED BY turns_by_session WHERE session = ? AND turn IS NULL"
         return int(self.db.run(sql, session_id)[0][0] or 0)
 
+    def chat_of(self, session_id: str) -> str:
+        """The chat in which a stored conversation took place, or nothing."""
+        rows = self.db.run("SELECT in_chat FROM sessions WHERE id = ?", session_id)
+        return str(rows[0][0]) if rows else ""
+
     def select(self, clauses: str, *values: object) -> list[Stored]:
         """Messages by SQL `clauses`, which are always our own; anyone else's text goes in `values`."""
         rows = self.db.run(f"{SELECT} {clauses}", *values)
@@ -133,9 +167,12 @@ class Transcripts:
 
     def resume(self, session: Session) -> None:
         """Bring `session` up to date with what is stored under its id."""
-        for row in self.db.run("SELECT scope, prefix FROM sessions WHERE id = ?", session.id):
+        for row in self.db.run("SELECT * FROM sessions WHERE id = ?", session.id):
             if row["scope"] != session.scope:
                 raise LamarckError(f"Conversation {session.id!r} is someone else's. Use another id.")
+            if session.kind == "direct":  # opened by its id alone, it is still what it was
+                session.kind, session.chat = row["kind"], row["in_chat"]
+                session.job, session.parent = row["job"], row["parent"]
             if row["prefix"] and not session.prefix:
                 with self.db.parsing("a conversation's system prompt"):
                     prefix = json.loads(row["prefix"])
@@ -183,7 +220,7 @@ def install(agent: Agent, home: Home) -> Transcripts:
                 session.inbox.put(UserMessage(f"[The workspace is now {here}.]", "harness"))
             return run(message, session)
 
-    agent.run_wrappers.append(keep)
+    agent.wrap(RunStage.STORE, keep)
     return transcripts
 
 

@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from weakref import WeakSet
 
 from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import LamarckError
@@ -39,6 +38,11 @@ class Errand:
     ended: threading.Event
 
 
+@dataclass
+class HumanTurn:
+    is_open: bool = False  # the session is in a run that a person's message began
+
+
 class Background:
     def __init__(self, agent: Agent, log: TaskLog, limit: int, secrets: Collection[str]) -> None:
         self.log = log
@@ -46,12 +50,9 @@ class Background:
         self.limit = limit
         self._secrets = secrets
         self._errands: list[Errand] = []
-        self._watched: WeakSet[Session] = WeakSet()  # in a run that a person's message began
 
     def start(self, tasks: Sequence[Task], session: Session, work: Callable[[Session], list[Report]]) -> str:
-        if (
-            session not in self._watched
-        ):  # or each report could start the next task, with nobody there, for ever
+        if not session.state(HumanTurn).is_open:  # or each report could start the next task, for ever
             raise LamarckError(
                 "Only a request from the user can start background work. Leave `background` out."
             )
@@ -96,14 +97,14 @@ class Background:
         self, message: UserMessage, session: Session, run: Callable[[UserMessage, Session], Result]
     ) -> Result:
         if message.source == "human":
-            self._watched.add(session)
+            session.state(HumanTurn).is_open = True
         try:
             self._report_orphans(message, session)
             result = run(message, session)
             self.log.drop_read(session)
             return result
         finally:
-            self._watched.discard(session)
+            session.state(HumanTurn).is_open = False
             if session.cancel.is_set():
                 for errand in self.running(session):
                     if errand.session.id == session.id:

@@ -17,6 +17,7 @@ from lamarck.core.errors import LamarckError, Postponed, Refused
 from lamarck.core.gate import both
 from lamarck.core.messages import Json, ToolCall, UserMessage
 from lamarck.core.session import Approval, Session
+from lamarck.core.stages import ToolStage
 from lamarck.core.tools import Tool
 from lamarck.storage.home import Home
 from lamarck.teamwork import card_tree
@@ -67,7 +68,7 @@ class AgentTask:
             if self.yes:
                 session.approver = lambda question: True
             agent.gate = both(no_further_work, agent.gate)
-            agent.tool_wrappers.insert(0, calls := CallLog())
+            agent.wrap(ToolStage.LOG, calls := CallLog())
             try:
                 answer = work(agent, briefing(board, card), session)
             finally:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
-from lamarck.core.events import Event, Listener, Span
+from lamarck.core.events import Event, Listener, notify
 from lamarck.core.messages import AssistantMessage, UserMessage
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
@@ -51,7 +51,7 @@ def recruit(root: Agent, parent: Member, task: Task, *, may_delegate: bool) -> M
             return may_delegate
         return task.tools is None or name in task.tools or name == "read_result"
 
-    child = root.child([name for name, tool in tuple(root.tools.items()) if may_use(tool)])
+    child = root.child([name for name, tool in root.tools.items() if may_use(tool)])
     for name in sorted(set(task.tools or ()) - {SUBMIT, DELEGATE}):
         if not ((tool := root.tools.get(name)) and may_use(tool)):
             raise LamarckError(f"A helper cannot have the tool {name[:80]!r}. {_choices(root, parent)}")
@@ -73,7 +73,7 @@ def relay(listeners: list[Listener], purpose: str, floor: AbstractContextManager
 
     def listener(event: Event) -> None:
         with floor:
-            Span(event, listeners).emit(replace(event, purpose=purpose) if event.purpose == "chat" else event)
+            notify(listeners, replace(event, purpose=purpose) if event.purpose == "chat" else event)
 
     return listener
 

@@ -16,6 +16,7 @@ from lamarck.core.agent import Agent, SlashCommand, Wrapper
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
 from lamarck.core.tools import Effect, Tool
 from lamarck.guard.secrets import known_secrets
 from lamarck.storage.config import Settings
@@ -140,7 +141,7 @@ def _wrap(
 def install(agent: Agent, home: Home) -> Team:
     team = Team(agent, home)
     team.offer_tool()
-    agent.run_wrappers.append(team.background.around_run)
+    agent.wrap(RunStage.ENRICH, team.background.around_run)
     agent.commands["tasks"] = SlashCommand("list background tasks, or stop them", team.background.command)
     agent.cleanup.callback(team.background.close)
     return team

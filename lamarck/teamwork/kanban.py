@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import Field
 
-from lamarck.core.agent import SlashCommand
+from lamarck.core.agent import Agent, SlashCommand
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.storage.config import Environment, Settings
 from lamarck.storage.home import Home
-from lamarck.tools.pool import Group, Pool
 
 TOOLS = ("add_card", "list_cards")
 KEYWORDS = ("kanban", "the board", "a card", "backlog", "看板", "卡片")
@@ -44,20 +44,20 @@ def board_address(home: Home) -> Path | str:
     return Environment(main / ".env", process={}).get(URL_VARIABLE) or main / "kanban.db"
 
 
-def install(pool: Pool, home: Home) -> None:
+def install(agent: Agent, home: Home) -> None:
     def load() -> list[Tool]:
         from lamarck.teamwork.card_tools import CardTools
 
-        return CardTools(pool.agent, home).tools()
+        return CardTools(agent, home).tools()
 
     def command(argument: str, session: Session) -> str:
         from lamarck.teamwork.card_tools import CardTools
 
         if not (number := argument.strip() or "0").isdecimal() or len(number) > 17:
             raise LamarckError("/kanban takes a card's number, or nothing for the whole list.")
-        return CardTools(pool.agent, home).list_cards(session, int(number))
+        return CardTools(agent, home).list_cards(session, int(number))
 
-    pool.add(Group("kanban", "File cards for background workers, and read their results.", KEYWORDS, load))
-    pool.agent.commands["kanban"] = SlashCommand(
-        "list this profile's cards, or show one: /kanban [ID]", command
+    agent.tools.add_group(
+        Group("kanban", "File cards for background workers, and read their results.", KEYWORDS, load, TOOLS)
     )
+    agent.commands["kanban"] = SlashCommand("list this profile's cards, or show one: /kanban [ID]", command)

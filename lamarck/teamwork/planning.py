@@ -11,12 +11,13 @@ from functools import cached_property
 
 from pydantic import Field
 
-from lamarck.context.compaction import Compactor, started_by
+from lamarck.context.compaction import Compactor
 from lamarck.core.agent import Agent, Result, SlashCommand
 from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.gate import both
 from lamarck.core.messages import AssistantMessage, Json, UserMessage
-from lamarck.core.session import Approval, Session
+from lamarck.core.session import Approval, Session, started_by
+from lamarck.core.stages import RunStage
 from lamarck.core.tools import Tool
 from lamarck.guard.permissions import Permissions
 from lamarck.storage.config import Settings
@@ -27,7 +28,6 @@ from lamarck.teamwork.children import DELEGATE
 from lamarck.teamwork.plan_runner import PlanRunner, Run, as_block
 from lamarck.teamwork.plans import Planned
 from lamarck.teamwork.todo import Todos
-from lamarck.tools.pool import Pool
 
 MIGRATIONS = [["CREATE TABLE plan_modes (session TEXT PRIMARY KEY, is_on INTEGER NOT NULL)"]]
 LOOK = (
@@ -112,7 +112,7 @@ class Planner:
         for rule in self.rules if message.source == "human" else ():
             if steps := rule(message.text, session):
                 # A run of no steps puts the message in the conversation, and asks no model.
-                return steps, replace(self.agent, run_wrappers=[], max_steps=0).run(message, session)
+                return steps, replace(self.agent, wrappers=(), max_steps=0).run(message, session)
         session.inbox.put(UserMessage(LOOK, "harness"))
         outline = run(message, session)
         if outline.stop != "end":
@@ -163,15 +163,12 @@ def _objection(plan: str, session: Session) -> str:
         return f"The plan was not run. {error}\n\n{as_block([plan])}"
 
 
-def planner_of(agent: Agent) -> Planner:
-    return next(wrapper for wrapper in agent.run_wrappers if isinstance(wrapper, Planner))
-
-
-def install(agent: Agent, home: Home, compactor: Compactor, pool: Pool, permissions: Permissions) -> Planner:
+def install(agent: Agent, home: Home, compactor: Compactor, permissions: Permissions) -> Planner:
     settings = home.settings(PlanSettings)
-    reminder.install(agent, pool, settings.max_rounds)
+    reminder.install(agent, settings.max_rounds)
     planner = Planner(agent, home, todo.install(agent, compactor, settings.max_steps), permissions)
-    agent.run_wrappers.append(planner)  # inside the others: to them, a whole plan is one turn
+    agent.wrap(RunStage.DRIVE, planner)
+    agent.mechanisms[Planner] = planner
     agent.gate = both(planner.hold_back, agent.gate)
     agent.commands["plan"] = SlashCommand("plan a task before doing it; or on, or off", planner.command)
     return planner

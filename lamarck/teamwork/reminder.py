@@ -15,8 +15,8 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.events import Event
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
-from lamarck.tools.pool import Group, Pool
 
 TIME_IS_UP = (
     "[The rounds you promised are used up: {used} of {rounds}.\nObjective: {objective}\n{results}\n"
@@ -78,14 +78,15 @@ class Reminders:
         )
 
 
-def install(agent: Agent, pool: Pool, max_rounds: int) -> None:
+def install(agent: Agent, max_rounds: int) -> None:
     reminders = Reminders(agent, max_rounds)
     agent.listeners.append(reminders.count)
-    pool.add(
+    agent.tools.add_group(
         Group(
             "reminder",
             "Promise a number of rounds for long work, and be asked to reflect when they run out.",
             ("okr", "key results", "关键结果"),
             lambda: [Tool.from_function(reminders.reminder, "read")],
+            names=["reminder"],
         )
     )

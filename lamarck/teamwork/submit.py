@@ -19,6 +19,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import AssistantMessage, Json, Request, ToolCall, ToolResult, ToolSpec
 from lamarck.core.session import Session
+from lamarck.core.stages import ModelStage, ToolStage
 from lamarck.core.tools import explain
 
 SUBMIT = "submit"
@@ -53,9 +54,9 @@ class Submission:
             self.problems.append(str(error))
 
     def attach(self, child: Agent) -> None:
-        child.tool_wrappers.insert(0, self._receive)
-        child.model_wrappers.insert(0, self._end)
-        child.model_wrappers.append(self._advertise)
+        child.wrap(ToolStage.ANSWER, self._receive)
+        child.wrap(ModelStage.ANSWER, self._end)
+        child.wrap(ModelStage.WIRE, self._advertise)
 
     def _receive(
         self, call: ToolCall, session: Session, run: Callable[[ToolCall, Session], ToolResult]

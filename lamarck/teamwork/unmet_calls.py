@@ -43,7 +43,7 @@ class Call:
 
 
 class CallLog:
-    """A tool wrapper. Put it outermost, where it sees every refusal, and the calls of helpers too."""
+    """A wrapper for `ToolStage.LOG`. It sees every refusal, and the calls of helpers too."""
 
     def __init__(self) -> None:
         self.calls: list[Call] = []
@@ -54,12 +54,16 @@ class CallLog:
         try:
             result = run(call, session)
         except Refused as refusal:
-            result = ToolResult(call.id, call.name, str(refusal), "refused")
+            self._record(call, ToolResult(call.id, call.name, str(refusal), "refused"))
+            raise
+        self._record(call, result)
+        return result
+
+    def _record(self, call: ToolCall, result: ToolResult) -> None:
         arguments = (call := opened(call)).parsed() or {}
         subject = str(arguments.get("command") or arguments.get("path") or "")
         file = PurePath(subject).name if call.name in FILE_WRITERS else ""
         self.calls.append(Call(call.name, file, subject, result))
-        return result
 
     def unmet(self) -> list[Call]:
         """Calls that did not run, and writes that failed, unless a later call made them good."""

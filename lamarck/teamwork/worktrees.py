@@ -11,6 +11,7 @@ from functools import partial
 from lamarck.core.agent import Agent, SlashCommand
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.guard.secrets import known_secrets, mask
 from lamarck.storage.home import Home
@@ -18,12 +19,12 @@ from lamarck.teamwork import worktree_actions
 from lamarck.teamwork.delegation import Report, Task, Team
 from lamarck.teamwork.task_tree import Worktree
 from lamarck.teamwork.task_trees import Worktrees, WorktreeSettings, slug
-from lamarck.tools.pool import Group, Pool
 
 __all__ = ["WorktreeSettings", "Worktrees", "install"]
 
 SUMMARY = "Review, merge or discard what helpers did in git worktrees."
 KEYWORDS = ("worktree", "worktrees", "工作树")
+TOOLS = ("worktree_list", "worktree_diff", "worktree_merge", "worktree_discard")
 WAITING = "Its changes are in the worktree {name}, not in your folder. To merge them: find_tools worktrees."
 
 
@@ -50,7 +51,7 @@ def _put_away(tree: Worktree, goal: str) -> str:
         return str(error)
 
 
-def install(agent: Agent, home: Home, team: Team, pool: Pool) -> Worktrees:
+def install(agent: Agent, home: Home, team: Team) -> Worktrees:
     trees = Worktrees(home)
 
     def load() -> list[Tool]:
@@ -63,6 +64,6 @@ def install(agent: Agent, home: Home, team: Team, pool: Pool) -> Worktrees:
 
     team.add_option("worktree", {"type": "boolean"}, "write")
     team.wrappers.append(partial(isolate, trees))
-    pool.add(Group("worktrees", SUMMARY, KEYWORDS, load))
+    agent.tools.add_group(Group("worktrees", SUMMARY, KEYWORDS, load, TOOLS))
     agent.commands["worktree"] = SlashCommand("list, diff, merge, keep or discard tasks' worktrees", command)
     return trees

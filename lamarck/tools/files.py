@@ -20,6 +20,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
+from lamarck.core.stages import ToolStage
 from lamarck.core.tools import Action, Tool
 from lamarck.storage.text import (
     MAX_BYTES,
@@ -154,10 +155,13 @@ def install(
             seen.named_in(command, session)
         return result
 
-    agent.tool_wrappers.append(note_named_files)
+    agent.wrap(ToolStage.RESULT, note_named_files)
     agent.add_tool(reader := Tool.from_function(read_file, "read"))
-    agent.add_tool(Tool.from_function(write_file, "write", preview=_diff_of(plan_write)))
-    agent.add_tool(Tool.from_function(edit_file, "write", preview=_diff_of(plan_edit)))
+    for writer in (
+        Tool.from_function(write_file, "write", preview=_diff_of(plan_write)),
+        Tool.from_function(edit_file, "write", preview=_diff_of(plan_edit)),
+    ):
+        agent.add_tool(replace(writer, writes_file=True))
     agent.add_tool(Tool.from_function(list_dir, "read"))
 
 

@@ -14,10 +14,11 @@ from pydantic import Field
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.storage.config import MAX_CONFIG_BYTES, Settings
 from lamarck.storage.home import Home
 from lamarck.storage.text import read_text, scrub
-from lamarck.tools.pool import Group, Pool
+from lamarck.tools.pool import Pool
 
 if TYPE_CHECKING:
     from lamarck.tools.mcp_config import Listed
@@ -84,7 +85,7 @@ class Servers:
                 visible=partial(_is_in, workspace) if workspace else None,
             )
             self.added[name] = Added(server, group, workspace)
-            self.pool.add(group)
+            self.pool.tools.add_group(group)
         return group
 
     def add_all(self, servers: "list[Listed]", workspace: Path | None = None) -> None:
@@ -107,7 +108,7 @@ class Servers:
             self._texts[workspace] = text
             for name, added in tuple(self.added.items()):
                 if added.workspace == workspace:
-                    self.pool.remove(added.group.name)
+                    self.pool.tools.remove_group(added.group.name)
                     self.added.pop(name).server.close()
             from lamarck.tools.mcp_config import parse
 

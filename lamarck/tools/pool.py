@@ -8,21 +8,18 @@ The pool is the owner's. A job or a guest has a pooled tool only if it is given 
 """
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from weakref import WeakKeyDictionary, WeakSet
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from lamarck.core.agent import Agent, Result, SlashCommand
 from lamarck.core.errors import LamarckError
 from lamarck.core.events import Event
-from lamarck.core.messages import Json, Message, ToolCall, ToolResult, ToolSpec, UserMessage
-from lamarck.core.session import Prefix, Session, is_owner
+from lamarck.core.messages import Json, ToolCall, ToolResult, ToolSpec, UserMessage
+from lamarck.core.session import InView, Prefix, Session, is_owner, whole_history
+from lamarck.core.stages import RunStage, ToolStage
+from lamarck.core.toolbox import LazyGroup, ToolFilter
 from lamarck.core.tools import Tool
 from lamarck.tools import tool_offers
-from lamarck.tools.retelling import retell
-from lamarck.tools.shelf import Group, Shelf, Stock
-
-__all__ = ["Group", "Pool", "install"]
 
 FIND, USE = "find_tools", "use_tool"
 MAX_GROUPS_AT_ONCE = 3
@@ -54,57 +51,52 @@ def opened(call: ToolCall) -> ToolCall:
     return ToolCall(call.id, name, arguments)
 
 
+@dataclass
+class PoolState:
+    is_served: bool = False  # a pool has wrapped this session's run. A child's is not, unless it was lent one
+    queued: list[str] = field(default_factory=list)  # offers still in the inbox
+
+
 class Pool:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, in_view: InView = whole_history, *, is_lent: bool = False) -> None:
         self.agent = agent
-        self.shelf = agent.tools = Shelf(agent.tools)
+        self.tools = agent.tools
+        self.in_view = in_view
+        self.is_lent = is_lent  # then a run's message is a child's task, and no person will ever speak
         self.before: list[Callable[[Session], None]] = []  # may add the groups that a conversation brings
-        # Compaction belongs to a package above this one, so the recipe says what is left after it.
-        self.in_view: Callable[[Session], Sequence[Message]] = lambda session: session.messages
-        self._served: WeakSet[Session] = WeakSet()
-        self._queued: WeakKeyDictionary[Session, list[str]] = WeakKeyDictionary()  # offers still in the inbox
-
-    @property
-    def groups(self) -> dict[str, Group]:
-        return {name: stock.group for name, stock in tuple(self.shelf.stocks.items())}
-
-    def add(self, group: Group) -> None:
-        """Nothing is loaded yet. Adding a name again replaces that group, and it will be loaded afresh."""
-        self.shelf.stocks[group.name] = Stock(group)
-
-    def remove(self, name: str) -> None:
-        self.shelf.stocks.pop(name, None)
 
     def lend(self, child: Agent, permits: Callable[[Tool], bool] = lambda tool: True) -> "Pool":
         """Let a child find and call those of our pooled tools that pass the test, behind its own gate."""
-        lent = Pool(child)
-        lent.shelf.stocks, lent.in_view = self.shelf.stocks, self.in_view
-        lent.shelf.limits, lent.shelf.tests = [*self.shelf.limits], [*self.shelf.tests, permits]
-        if find := lent._own(FIND):
+        child.tools.share_groups(self.tools, ToolFilter(test=permits))
+        lent = Pool(child, self.in_view, is_lent=True)
+        if find := child.tools.added(FIND):
             child.add_tool(replace(Tool.from_function(lent.find_tools, "read"), spec=find.spec))
-        child.run_wrappers.append(lent.around_run)
+        child.wrap(RunStage.ENRICH, lent.around_run)
         return lent
 
     def bring(self, name: str, session: Session, query: str = "") -> list[Tool]:
         """Describe a group's tools to the model at its next step, unless it can still read about them."""
-        if (stock := self._within_reach(session).get(name)) is None or not self.shelf.is_open(stock):
+        if (lazy := self._within_reach(session).get(name)) is None or not self.tools.is_usable(lazy):
             return []
-        tools = self.shelf.take_down(stock)
+        tools = self.tools.load(lazy)
         chosen = tool_offers.choose(tools, query)
-        if text := tool_offers.offer(stock.group, tools, chosen, self._shown(session)):
-            self._queued[session] = [*self._waiting(session), text]
+        if text := tool_offers.offer(lazy.group, tools, chosen, self._shown(session)):
+            session.state(PoolState).queued = [*self._waiting(session), text]
             session.inbox.put(UserMessage(text, "harness"))
         return chosen
 
     def around_run(
         self, message: UserMessage, session: Session, run: Callable[[UserMessage, Session], Result]
     ) -> Result:
-        self._served.add(session)
-        is_lent = bool(self.shelf.tests)  # then the message is its task, and no person will ever speak
-        if not is_lent:
+        session.state(PoolState).is_served = True
+        if not self.is_lent:
             self._prepare(session)
-        heard = message.text if is_lent or message.source == "human" else ""
-        asked = [name for name, group in self.groups.items() if tool_offers.mentions(heard, group.keywords)]
+        heard = message.text if self.is_lent or message.source == "human" else ""
+        asked = [
+            name
+            for name, lazy in self.tools.groups.items()
+            if tool_offers.mentions(heard, lazy.group.keywords)
+        ]
         for name in asked[:MAX_GROUPS_AT_ONCE]:
             try:
                 self.bring(name, session, heard)
@@ -119,15 +111,15 @@ class Pool:
         return run(call, session)
 
     def find_tools(self, session: Session, query: str = "") -> str:
-        stocks = self._within_reach(session) if session in self._served else {}  # a child must be lent them
+        reachable = self._within_reach(session) if session.state(PoolState).is_served else {}
         scores = {
-            name: tool_offers.score(stock.group, self.shelf.take_down(stock) if stock.loaded else [], query)
-            for name, stock in stocks.items()
+            name: tool_offers.score(lazy.group, self.tools.load(lazy) if lazy.loaded else [], query)
+            for name, lazy in reachable.items()
         }
-        matching = [name for name in stocks if scores[name] and self.shelf.is_open(stocks[name])]
+        matching = [name for name in reachable if scores[name] and self.tools.is_usable(reachable[name])]
         found = [name for name in matching if scores[name] == max(scores[other] for other in matching)]
         if not found:
-            groups = [stock.group for stock in stocks.values() if self.shelf.is_open(stock)]
+            groups = [lazy.group for lazy in reachable.values() if self.tools.is_usable(lazy)]
             rows = "".join(f"\n{group.name}: {group.summary}" for group in groups)[:CATALOGUE_CHARS]
             return f"Call find_tools with the name of a group:{rows}" if rows else NO_MORE
         lines = []
@@ -143,55 +135,48 @@ class Pool:
 
     def command(self, argument: str, session: Session) -> str:
         self._prepare(session)
-        stocks = {name: s for name, s in self._within_reach(session).items() if self.shelf.is_open(s)}
+        reachable = {name: s for name, s in self._within_reach(session).items() if self.tools.is_usable(s)}
         if wanted := argument.strip():
-            if not (name := next((name for name in (wanted, f"mcp:{wanted}") if name in stocks), "")):
+            if not (name := next((name for name in (wanted, f"mcp:{wanted}") if name in reachable), "")):
                 raise LamarckError(f"There is no group {wanted[:40]!r}. /tools lists them.")
             self.bring(name, session)
-            specs = [tool.spec for tool in self.shelf.take_down(stocks[name])]
+            specs = [tool.spec for tool in self.tools.load(reachable[name])]
             return "\n".join(f"{spec.name}  {spec.description[:80]}" for spec in specs) or "It has no tools."
         listed = _names(session.prefix or self.agent.prefix(session))
-        lines = [f"In every request: {', '.join(name for name in listed if name in self.shelf) or 'none'}"]
-        shown, width = self._shown(session), max(map(len, stocks), default=0)
-        for name, stock in stocks.items():
+        lines = [f"In every request: {', '.join(name for name in listed if name in self.tools) or 'none'}"]
+        shown, width = self._shown(session), max(map(len, reachable), default=0)
+        for name, lazy in reachable.items():
             state = "loaded" if tool_offers.HEADING.format(name=name) in shown else "on call"
-            lines.append(f"  {name:{width}}  {state:7}  {stock.group.summary}")
+            lines.append(f"  {name:{width}}  {state:7}  {lazy.group.summary}")
         return "\n".join(lines)
 
-    def settle(self) -> None:
-        """Mechanisms installed after us may have gone to the front, added groups or set limits."""
-        wrappers = self.agent.tool_wrappers
-        if wrappers[:1] != [self.around_tool]:
-            wrappers[:] = [self.around_tool, *(other for other in wrappers if other != self.around_tool)]
-        if find := self._own(FIND):
-            # Under a limit, which groups are left is known only by loading them.
-            names = [
-                name for name, group in self.groups.items() if not group.visible and not self.shelf.limits
-            ]
+    def name_groups(self) -> None:
+        """Put the groups' names in the description of `find_tools`. Groups come and go between runs."""
+        if find := self.tools.added(FIND):
+            # Under a filter, whether a server has any tool left is known only by starting it.
+            groups = {} if self.tools.is_restricted else self.tools.groups
+            names = [name for name, lazy in groups.items() if not lazy.group.visible]
             hint = f" Groups: {tool_offers.names_that_fit(names, NAMES_IN_DESCRIPTION)}" if names else ""
-            self.shelf[FIND] = replace(find, spec=replace(find.spec, description=FINDS + hint))
+            self.tools.add(replace(find, spec=replace(find.spec, description=FINDS + hint)))
 
     def _prepare(self, session: Session) -> None:
         for step in self.before:
             step(session)
-        self.settle()
+        self.name_groups()
 
     def _is_elsewhere(self, name: str, session: Session) -> bool:
         """Whether the tool is in a group that only other conversations have."""
-        hidden = [stock for stock in tuple(self.shelf.stocks.values()) if not stock.shows_in(session)]
-        return bool(hidden) and not self._own(name) and self.shelf.stock_of(name) in hidden
+        lazy = None if self.tools.added(name) else self.tools.group_of(name)
+        return lazy is not None and not lazy.group.shows_in(session)
 
-    def _within_reach(self, session: Session) -> dict[str, Stock]:
-        has_pair = self._own(USE) and (not session.prefix or USE in _names(session.prefix))
+    def _within_reach(self, session: Session) -> dict[str, LazyGroup]:
+        has_pair = self.tools.added(USE) and (not session.prefix or USE in _names(session.prefix))
         if not has_pair or not is_owner(session):
             return {}
-        return {name: stock for name, stock in tuple(self.shelf.stocks.items()) if stock.shows_in(session)}
-
-    def _own(self, name: str) -> Tool | None:
-        return dict.get(self.shelf, name)  # the shelf's own `get` would load groups to look for it
+        return {name: lazy for name, lazy in self.tools.groups.items() if lazy.group.shows_in(session)}
 
     def _waiting(self, session: Session) -> list[str]:
-        return [] if session.inbox.empty() else self._queued.get(session, [])
+        return [] if session.inbox.empty() else session.state(PoolState).queued
 
     def _shown(self, session: Session) -> str:
         said = [message.text for message in self.in_view(session) if isinstance(message, UserMessage)]
@@ -210,15 +195,16 @@ def _real_call(event: Event) -> Event:
     return replace(event, call=opened(event.call)) if event.call and event.call.name == USE else event
 
 
-def install(agent: Agent) -> Pool:
-    pool = Pool(agent)
+def install(agent: Agent, in_view: InView = whole_history) -> Pool:
+    pool = Pool(agent, in_view)
     agent.add_tool(Tool.from_function(pool.find_tools, "read"))
     agent.add_tool(Tool(USE_SPEC, "read", lambda arguments: arguments, _torn))
-    agent.run_wrappers.append(pool.around_run)
-    agent.on_enter.append(pool.settle)
+    agent.wrap(RunStage.ENRICH, pool.around_run)
+    agent.wrap(ToolStage.UNWRAP, pool.around_tool)
+    agent.on_enter.append(pool.name_groups)
     agent.commands["tools"] = SlashCommand(
         "list the tools, or bring a group in: /tools [GROUP]", pool.command
     )
-    retell(agent, _real_call)  # a call's span is opened before any wrapper runs
-    pool.settle()
+    agent.event_edits.append(_real_call)  # a call's span is opened before any wrapper runs
+    pool.name_groups()
     return pool

@@ -11,11 +11,10 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from glob import iglob
 from itertools import islice
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
@@ -37,12 +36,17 @@ class Seen:
         return file is not None and self.digest == _digest(file.plain)
 
 
+@dataclass
+class BeforeReply:
+    """The calls of one reply were all written before any ran, so what one shows cannot count for the next."""
+
+    reply: str = ""  # its span's id
+    seen: dict[Path, Seen] = field(default_factory=dict)
+
+
 class SeenFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # The calls of one reply were all written before any of them ran. So what one of them shows the
-        # model cannot count for the next. This holds the reply's id, and what had been seen before it.
-        self._before_reply: WeakKeyDictionary[Session, tuple[str, dict[Path, Seen]]] = WeakKeyDictionary()
 
     def get(self, path: Path, session: Session) -> Seen | None:
         if earlier := self._earlier(session).get(path):
@@ -116,9 +120,10 @@ class SeenFiles:
 
     def _earlier(self, session: Session) -> dict[Path, Seen]:
         reply = next((s.id for s in session.spans if s.kind == "turn" and s.session == session.id), "")
-        if not reply or self._before_reply.get(session, ("",))[0] != reply:
-            self._before_reply[session] = reply, {}
-        return self._before_reply[session][1]
+        before = session.state(BeforeReply)
+        if not reply or before.reply != reply:
+            before.reply, before.seen = reply, {}
+        return before.seen
 
 
 def _names(command: str, workspace: Path) -> Iterator[str]:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
-from lamarck.tools.shelf import Group
 
 SCHEMA_CHARS, NAME_CHARS, MAX_QUERY_CHARS = 6_000, 1_000, 20_000
 FEW = 5

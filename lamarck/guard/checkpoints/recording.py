@@ -14,6 +14,7 @@ from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.gate import both
 from lamarck.core.messages import Json, ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Approval, Lasting, Session, span_id
+from lamarck.core.stages import RunStage, ToolStage
 from lamarck.core.tools import Tool
 from lamarck.guard.checkpoints.history import History, OpenStep
 from lamarck.guard.checkpoints.store import ABSENT, LIST_SECONDS
@@ -42,7 +43,7 @@ class Recorder:
         if not (session.spans and self._is_at_risk(tool, arguments, session)):
             return
         names = None
-        if tool.spec.name in self.permissions.file_writers:
+        if tool.writes_file:
             names = [relative(locate(arguments["path"], session), session)]
         if not (gap := self._begin(names, session)):
             return
@@ -147,12 +148,12 @@ class Recorder:
 
 
 def install(agent: Agent, home: Home, permissions: Permissions) -> None:
-    """Install this after the permissions and the hooks: what a hook does to a file is part of the call."""
+    """Install this after the permissions: its gate runs only for a call that theirs has let through."""
     recorder = Recorder(agent, home, permissions)
     agent.cleanup.callback(recorder.history.close)
     agent.gate = both(agent.gate, recorder.gate)
-    agent.tool_wrappers.insert(0, recorder.around_tool)
-    agent.run_wrappers.append(recorder.around_run)
+    agent.wrap(ToolStage.PREPARE, recorder.around_tool)
+    agent.wrap(RunStage.UNDO, recorder.around_run)
     for name, summary in (
         ("diff", "show what the last turn changed in the workspace"),
         ("undo", "take the last turn's changes to the workspace back"),

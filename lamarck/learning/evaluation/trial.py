@@ -19,6 +19,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import Json, Model
 from lamarck.core.session import Session
+from lamarck.core.toolbox import NO_TOOLS
 from lamarck.knowledge.layers import layered
 from lamarck.knowledge.memory import Memory
 from lamarck.knowledge.skills import Library, heading
@@ -136,10 +137,11 @@ class Trial:
         agent = self.build(home, self.model)
         agent.max_steps = MAX_STEPS
         agent.gate = both(read_only, agent.gate)
-        kept = {name: agent.tools[name] for name in self.tools}
-        kept["read_file"] = replace(agent.tools["read_file"], listed=False)  # for a turn's `reads`
-        agent.tools.clear()
-        agent.tools.update(kept)
+        reader = replace(agent.tools["read_file"], listed=False)  # for a turn's `reads`
+        kept = [*(agent.tools[name] for name in self.tools), reader]
+        agent.tools.restrict(NO_TOOLS)
+        for tool in kept:
+            agent.add_tool(tool)
         with agent:
             yield agent, home
         self.model.check()

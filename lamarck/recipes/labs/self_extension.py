@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.recipes.full import Full
 from lamarck.service.extension import PREFIX, made_names
 from lamarck.service.extension.settings import ExtensionSettings
-from lamarck.tools.pool import Group
 from lamarck.tools.tool_offers import names_that_fit
 
 if TYPE_CHECKING:  # most runs use none of this, and should not wait for it to load
@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # most runs use none of this, and should not wait for it to l
 
 SETTINGS = (ExtensionSettings,)
 SUMMARY = "make, list or delete tools; read or change your own identity (SOUL.md) and source code"
+TOOLS = ("soul_update", "tool_create", "tool_list", "tool_delete", "reflect", "upgrade_code")
 KEYWORDS = (
     *("soul", "your personality", "your source", "your own code", "upgrade yourself"),
     *("new tool", "make a tool", "create a tool", "write a tool", "yourself a tool"),
@@ -42,7 +43,7 @@ def attach(parts: Full, program: "Program | None" = None) -> None:
         proposals, own = Proposals(journal, parts.agent.tell), program or Program.running(home)
         return [
             soul_tool(proposals),
-            *smith_tools(proposals, made(), pool),
+            *smith_tools(proposals, made(), parts.agent.tools),
             reflect_tool(own, journal),
             Upgrades(proposals, own, parts.worktrees, settings).tool(),
         ]
@@ -50,11 +51,13 @@ def attach(parts: Full, program: "Program | None" = None) -> None:
     def restock(*_: object) -> None:
         """Before each turn, since a tool may have been approved or undone from another terminal."""
         if not (names := made_names(home)):
-            return pool.remove("made")
+            return parts.agent.tools.remove_group("made")
         words = [name.removeprefix(PREFIX).replace("_", " ") for name in names]
         summary = f"tools that you made earlier: {names_that_fit(words, 300)}"
-        return pool.add(Group("made", summary, (*names, *words), lambda: made().tools(), prefix=PREFIX))
+        return parts.agent.tools.add_group(
+            Group("made", summary, (*names, *words), lambda: made().tools(), prefix=PREFIX)
+        )
 
-    pool.add(Group("self", SUMMARY, KEYWORDS, load))
+    parts.agent.tools.add_group(Group("self", SUMMARY, KEYWORDS, load, TOOLS))
     pool.before.append(restock)
     restock()

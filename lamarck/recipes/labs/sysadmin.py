@@ -9,5 +9,5 @@ SETTINGS = (groups.SystemSettings,)
 
 
 def attach(parts: Full, programs: Programs | None = None) -> None:
-    groups.install(parts.pool, parts.home.settings(groups.SystemSettings), programs or Programs())
+    groups.install(parts.agent, parts.home.settings(groups.SystemSettings), programs or Programs())
     system_plans.install(parts.planner)

@@ -11,13 +11,13 @@ from pydantic import Field
 from lamarck.core.agent import Result, SlashCommand
 from lamarck.core.messages import Model, UserMessage
 from lamarck.core.session import Session
+from lamarck.core.stages import RunStage
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.recipes.full import Addition, Full, full_parts
 from lamarck.service import profiles
-from lamarck.service.cron_jobs import is_job
 from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
-from lamarck.tools.pool import Group
 
 if TYPE_CHECKING:  # most runs use none of this, and should not wait for it to load
     from lamarck.service.workflow_runs import Runner
@@ -58,17 +58,17 @@ def attach(parts: Full) -> None:
     def around_run(
         message: UserMessage, session: Session, run: Callable[[UserMessage, Session], Result]
     ) -> Result:
-        if message.source == "human" or not is_job(session):
+        if message.source == "human" or session.kind != "job":
             return run(message, session)
         from lamarck.service import workflow_tools
 
         return workflow_tools.as_job(runner(), message, session, run)
 
-    parts.pool.add(Group("workflows", SUMMARY, KEYWORDS, load, prefix="workflow_"))
+    parts.agent.tools.add_group(Group("workflows", SUMMARY, KEYWORDS, load, prefix="workflow_"))
     parts.agent.commands["workflow"] = SlashCommand(
         "list, show, approve, run or remove saved workflows", command
     )
-    parts.agent.run_wrappers.append(around_run)
+    parts.agent.wrap(RunStage.DRIVE, around_run)
 
 
 @contextmanager

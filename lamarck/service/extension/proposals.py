@@ -17,7 +17,6 @@ from lamarck.guard.secrets import known_secrets, mask
 from lamarck.learning.journal import EXACT, Action, Entry, Journal
 from lamarck.learning.remarks import Remarks
 from lamarck.service.approvals import MAX_PREVIEW_CHARS, fenced
-from lamarck.service.chats import chat_of
 from lamarck.storage.changes import Change
 
 MAX_WAITING = 20
@@ -83,7 +82,7 @@ class Proposals:
         if len(diff) > MAX_PREVIEW_CHARS:  # a part of it would pass for the whole
             diff = f"The diff is too long to show here. Read it first: /learned show {entry.id}"
         shown = f"{diff}\nTests: {tests}" if tests else diff
-        self.tell(f"{entry.line()}\n{fenced(shown) if chat_of(session.id) else shown}", session)
+        self.tell(f"{entry.line()}\n{fenced(shown) if session.chat else shown}", session)
         return f"{WAITING.format(id=entry.id)} {tests}".rstrip()
 
     def _waiting(self) -> list[Entry]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.session import Session, is_owner
+from lamarck.core.toolbox import MCP, Toolbox
 from lamarck.core.tools import Tool
 from lamarck.service.extension import NAME, PREFIX, made_names
 from lamarck.service.extension.made_tools import MadeTools
@@ -14,8 +15,6 @@ from lamarck.service.extension.proposals import Proposals
 from lamarck.service.extension.soul import Reason
 from lamarck.service.extension.tool_source import spec_of
 from lamarck.storage.changes import Change, read_if_there
-from lamarck.tools.pool import Pool
-from lamarck.tools.shelf import MCP
 
 MAX_TOOLS = 100
 Code = Annotated[str, Field(max_length=20_000)]
@@ -37,13 +36,13 @@ def full_name(name: str) -> str:
     return full
 
 
-def smith_tools(proposals: Proposals, made: MadeTools, pool: Pool) -> list[Tool]:
+def smith_tools(proposals: Proposals, made: MadeTools, tools: Toolbox) -> list[Tool]:
     home = proposals.journal.home
 
     def tool_create(name: str, source: Code, tests: Code, reason: Reason, session: Session) -> str:
         proposals.admit(session, source, tests, reason)
         name = full_name(name)
-        if name in pool.shelf.keys():  # noqa: SIM118 (those that the program itself added)
+        if tools.added(name):
             raise LamarckError(f"There is a tool {name} already. Choose another name.")
         if len(set(made_names(home)) - {name}) >= MAX_TOOLS:
             raise LamarckError(f"There are {MAX_TOOLS} made tools, which is the limit. Delete one first.")
@@ -67,15 +66,15 @@ def smith_tools(proposals: Proposals, made: MadeTools, pool: Pool) -> list[Tool]
         """List your tools by layer: CODE is built in, TOOL you made, MCP is a server's."""
         if not is_owner(session):
             raise Refused("Only the owner may see that, in a direct chat.")
-        rows = [f"CODE  {' '.join(pool.shelf)}"]
-        for name, stock in tuple(pool.shelf.stocks.items()):
-            if stock.group.prefix == PREFIX or not (stock.shows_in(session) and pool.shelf.is_open(stock)):
+        rows = [f"CODE  {' '.join(tools)}"]
+        for name, lazy in tools.groups.items():
+            if lazy.group.prefix == PREFIX or not (lazy.group.shows_in(session) and tools.is_usable(lazy)):
                 continue
-            if stock.group.prefix.startswith(MCP):  # a listing is no reason to start a server
-                rows.append(f"MCP   {name}: {stock.group.prefix}*")
+            if lazy.group.prefix.startswith(MCP):  # a listing is no reason to start a server
+                rows.append(f"MCP   {name}: {lazy.group.prefix}*")
             else:
-                rows.append(f"CODE  {name}: {' '.join(filter(pool.shelf.permits, stock.peek()))}")
-        for name in filter(pool.shelf.permits, made_names(home)):
+                rows.append(f"CODE  {name}: {' '.join(filter(tools.permits, lazy.tools_or_empty()))}")
+        for name in filter(tools.permits, made_names(home)):
             source = made.current(name)
             state = spec_of(name, source.decode()).description if source else "not approved as it is now"
             rows.append(f"TOOL  {name}: {state}")

@@ -39,6 +39,7 @@ TESTS = ("*/conftest.py", "*/test_*.py", "*_test.py", "*/tests/*")
 JUDGES = (  # of this upgrade and the next. They are for a person to edit
     "*/guard/*",
     "*/core/gate.py",
+    "*/core/stages.py",
     "*/service/extension/*",
     "*/recipes/labs/self_extension.py",
     "*/learning/journal.py",

@@ -16,12 +16,12 @@ from contextlib import suppress
 from lamarck.learning.conditions import Conditions
 from lamarck.learning.journal import Entry, Journal
 from lamarck.learning.remarks import Remarks
-from lamarck.service.chats import chat_of
 from lamarck.service.extension.settings import WATCHED
 from lamarck.service.limits import GatewaySettings
 from lamarck.service.outbox import Outbox
 from lamarck.service.presence import Presence
 from lamarck.storage.home import Home
+from lamarck.storage.transcripts import Transcripts
 
 POLL_SECONDS = 0.25
 STEADY_SECONDS = 3  # how long it must stay up: a few of its own sweeps
@@ -123,5 +123,5 @@ class Watch:
         for entry in entries:
             self.remarks.set(entry.id, "gateway", outcome)
             log.warning("Upgrade %d: %s.", entry.id, outcome)
-            if chat := chat_of(entry.session):
+            if chat := Transcripts(self.journal.home).chat_of(entry.session):
                 self.outbox.post(chat, f"✦ Upgrade {entry.id}: {outcome}.")

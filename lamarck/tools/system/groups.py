@@ -6,9 +6,10 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from lamarck.core.agent import Agent
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.storage.config import Settings
-from lamarck.tools.pool import Group, Pool
 from lamarck.tools.system.programs import Programs
 
 
@@ -30,7 +31,7 @@ class SystemSettings(Settings):
         return url
 
 
-def install(pool: Pool, settings: SystemSettings, programs: Programs) -> None:
+def install(agent: Agent, settings: SystemSettings, programs: Programs) -> None:
     def packages() -> Sequence[Tool]:
         from lamarck.tools.system.packages import tools
 
@@ -63,12 +64,14 @@ def install(pool: Pool, settings: SystemSettings, programs: Programs) -> None:
             "Search, query and install system packages, and check for updates.",
             ("apt", "pacman", "yay", "aur", "system package", "system update", "软件包", "系统更新"),
             packages,
+            ("package_search", "package_query", "package_updates", "package_install"),
         ),
         Group(
             "services",
             "List systemd services; status, start, stop, restart, enable.",
             ("systemd", "systemctl", "daemon", "at boot", "系统服务", "开机启动"),
             services,
+            ("service_list", "service_status", "service_control"),
         ),
         Group(
             "monitor",
@@ -85,13 +88,17 @@ def install(pool: Pool, settings: SystemSettings, programs: Programs) -> None:
                 "进程",
             ),
             monitor,
+            ("monitor_cpu", "monitor_memory", "monitor_disk", "monitor_processes"),
         ),
         Group(
             "logs",
             "The system log: its errors, or one service's lines.",
             ("journalctl", "syslog", "system log", "系统日志"),
             logs,
+            ("log_errors", "log_service"),
         ),
-        Group("weather", "The weather in a town, and its forecast.", ("weather", "天气"), weather),
+        Group(
+            "weather", "The weather in a town, and its forecast.", ("weather", "天气"), weather, ["weather"]
+        ),
     ):
-        pool.add(group)
+        agent.tools.add_group(group)
