@@ -22,12 +22,12 @@ from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from lamarck.assemble import assemble
 from lamarck.core.agent import Agent
 from lamarck.core.messages import ToolCall, ToolResult
 from lamarck.core.session import Session
 from lamarck.guard.checkpoints import recording
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.installed import installed
 from lamarck.storage.home import Home
 
 TARGET_MS = 100
@@ -57,7 +57,7 @@ def build(root: Path, *, checkpoints: bool) -> tuple[Agent, ScriptedModel]:
     home, model = Home(root), ScriptedModel(lambda request: "")
     home.config_file.write_text("[review]\nenabled = false\n")
     with nullcontext() if checkpoints else patch.object(recording, "install"):
-        return installed(home, model), model
+        return assemble(home, model).agent, model
 
 
 def turn_ms(agent: Agent, model: ScriptedModel, workspace: Path, made: ToolCall) -> float:

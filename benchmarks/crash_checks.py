@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.crash_victims import Life, open_gateway
+from lamarck.assemble import Parts
 from lamarck.core.session import Session
 from lamarck.learning.journal import Journal
 from lamarck.learning.review import unread_turns
-from lamarck.recipes.full import Full
 from lamarck.service.cron import WANTING
 
 Promises = list[list[Any]]
@@ -42,7 +42,7 @@ def of(kind: str, promises: Promises) -> Promises:
     return [promise[1:] for promise in promises if promise[0] == kind]
 
 
-def kept(parts: Full, promises: Promises) -> Iterator[str]:
+def kept(parts: Parts, promises: Promises) -> Iterator[str]:
     db = parts.home.db
     if (verdict := db.run("PRAGMA integrity_check(1)")[0][0]) != "ok":
         yield f"database: {verdict}"
@@ -69,7 +69,7 @@ def files_match_journal(journal: Journal) -> Iterator[str]:
             yield f"files and journal disagree: {path.relative_to(root)} cannot be run"
 
 
-def resumable(life: Life, parts: Full, since: str) -> Iterator[str]:
+def resumable(life: Life, parts: Parts, since: str) -> Iterator[str]:
     """Take one more turn in each conversation that has been spoken in since then."""
     sql = "SELECT DISTINCT id, scope FROM sessions JOIN messages ON session = id WHERE time >= ?"
     for name, scope in parts.home.db.run(sql, since):
@@ -82,7 +82,7 @@ def resumable(life: Life, parts: Full, since: str) -> Iterator[str]:
             yield f"conversation not resumable: {name}: {answer}"
 
 
-def settle(life: Life, parts: Full) -> None:
+def settle(life: Life, parts: Parts) -> None:
     """Leave the agent alone until it has nothing more to do."""
     gateway, _ = open_gateway(life, parts)
     deadline = time.monotonic() + PATIENCE_SECONDS

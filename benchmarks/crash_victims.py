@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from lamarck.assemble import Parts, assemble
 from lamarck.core.events import Event
 from lamarck.core.messages import AssistantMessage, Json, Request, ToolResult
 from lamarck.core.session import Session
@@ -25,8 +26,6 @@ from lamarck.learning.seeding import seed
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.learning.stand_in_curator import stand_in_curator
 from lamarck.models.scripted import Line, ScriptedModel, call, last_said
-from lamarck.recipes.full import Full, full_parts
-from lamarck.recipes.installed import LABS
 from lamarck.service.channels.base import ChannelSettings, Incoming, Outgoing, Receive
 from lamarck.service.cron import Ticker
 from lamarck.service.gateway import Gateway
@@ -128,8 +127,8 @@ class Life:
     def mark(self) -> str:
         return f"q{self.number}x{next(self._marks)}z"
 
-    def build(self) -> Full:
-        parts = full_parts(self.home, ScriptedModel(script), additions=[lab.attach for lab in LABS])
+    def build(self) -> Parts:
+        parts = assemble(self.home, ScriptedModel(script))
         parts.agent.listeners.append(self._hear)
         return parts
 
@@ -137,7 +136,7 @@ class Life:
         if event.kind == "agent" and event.text.startswith("Learned"):
             self.tell("learned", MARK.findall(event.text)[0])
 
-    def turn(self, parts: Full, conversation: str, words: str) -> None:
+    def turn(self, parts: Parts, conversation: str, words: str) -> None:
         text = words.format(self.mark())
         result = parts.agent.run(text, Session(id=conversation, workspace=self.workspace))
         self.tell("answered", conversation, text, result.text)
@@ -163,7 +162,7 @@ class Life:
 Round = Callable[[], None]
 
 
-def chat(life: Life, parts: Full) -> Round:
+def chat(life: Life, parts: Parts) -> Round:
     def one_round() -> None:
         life.turn(parts, f"chat-{life.number % 3}", "Read the notes about {}")
         life.turn(parts, f"chat-{life.number % 3}", "I live near {}.")
@@ -171,7 +170,7 @@ def chat(life: Life, parts: Full) -> Round:
     return one_round
 
 
-def review(life: Life, parts: Full) -> Round:
+def review(life: Life, parts: Parts) -> Round:
     def one_round() -> None:
         life.turn(parts, f"rules-{life.number % 2}", "Always use {}.")
         parts.review.catch_up()
@@ -179,7 +178,7 @@ def review(life: Life, parts: Full) -> Round:
     return one_round
 
 
-def curator(life: Life, parts: Full) -> Round:
+def curator(life: Life, parts: Parts) -> Round:
     keeper, journal = parts.curator, parts.curator.journal
 
     def one_round() -> None:
@@ -197,7 +196,7 @@ def curator(life: Life, parts: Full) -> Round:
     return one_round
 
 
-def ticker_of(life: Life, parts: Full) -> Ticker:
+def ticker_of(life: Life, parts: Parts) -> Ticker:
     outbox = Outbox(life.home)
 
     def deliver(target: str, text: str, key: str) -> None:
@@ -206,7 +205,7 @@ def ticker_of(life: Life, parts: Full) -> Ticker:
     return Ticker(parts.agent, life.home, deliver)
 
 
-def cron(life: Life, parts: Full) -> Round:
+def cron(life: Life, parts: Parts) -> Round:
     ticker, session = ticker_of(life, parts), Session(workspace=life.workspace)
 
     def one_round() -> None:
@@ -220,14 +219,14 @@ def cron(life: Life, parts: Full) -> Round:
     return one_round
 
 
-def open_gateway(life: Life, parts: Full) -> tuple[Gateway, Wire]:
+def open_gateway(life: Life, parts: Parts) -> tuple[Gateway, Wire]:
     wire = Wire(life.tell)
     server = Gateway(parts.agent, life.home, [wire.plug], life.workspace)
     server.people.admit("wire:ana", "owner")
     return parts.agent.cleanup.enter_context(server), wire
 
 
-def gateway(life: Life, parts: Full) -> Round:
+def gateway(life: Life, parts: Parts) -> Round:
     _, wire = open_gateway(life, parts)
 
     def one_round() -> None:

@@ -24,7 +24,7 @@ IMPORTS = {
     "pydantic": ["pydantic.main", "pydantic.fields"],
     "the core, storage and their libraries": ["lamarck.cli.app"],
     "the memory modules": ["lamarck.cli.memory"],
-    "the other mechanisms": ["lamarck.recipes.installed"],
+    "the other mechanisms": ["lamarck.assemble"],
     "rich and `ask`": ["lamarck.cli.ask"],
     "the openai SDK and its HTTP client": ["openai", "openai.resources.chat", "httpcore2"],
     "prompt_toolkit and `chat`": ["lamarck.cli.chat"],
@@ -68,10 +68,10 @@ def step(name: str, action: Callable[..., Any], *arguments: object) -> Any:
 def rounds(scratch: Path) -> None:
     from benchmarks.peers_server import MODEL, WINDOW, Task
     from benchmarks.peers_trials import Bench
+    from lamarck.assemble import assemble
     from lamarck.core.session import Session
     from lamarck.core.stages import ModelStage, RunStage, ToolStage
     from lamarck.models import chat_completions, remote
-    from lamarck.recipes.installed import installed
     from lamarck.storage.home import Home
 
     bench = Bench(scratch / "workspace", max(ROUNDS) + 5)
@@ -79,7 +79,7 @@ def rounds(scratch: Path) -> None:
     environ = {"LLM_BASE_URL": bench.server.url, "MODEL_ID": MODEL, "LLM_CONTEXT_TOKENS": str(WINDOW)}
     home = Home(scratch / "home", environ=environ, dotenv=scratch / ".env")
     model: Any = remote.load_model(home)
-    agent: Any = step("build the agent in a new home", installed, home, model)
+    agent: Any = step("build the agent in a new home", assemble, home, model).agent
     step("make the SDK's client", model.warm_up)
 
     meter, adapter = Meter(lambda: len(task.exchanges)), vars(chat_completions)

@@ -48,7 +48,7 @@ def write(folder: Path, marks: list[str], start: Barrier) -> None:
         ):
             with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
                 arguments = ["--home", str(folder / "home"), "--profile", "main", *command]
-                code = run(entry.COMMANDS, entry.recipe, arguments, entry.choose)
+                code = run(entry.COMMANDS, entry.assembly, arguments, entry.choose)
             if code:
                 failures += 1
                 print(said.getvalue(), end="", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""s01: Lamarck's public Python API. The manual's "Python API" page documents each name.
+"""Lamarck's public Python API. The manual's "Python API" page documents each name.
 
 Names are imported on first use, so that `lamarck --help` pays for none of them.
 """

@@ -1,4 +1,4 @@
-"""l5: the `lamarck` command: which commands there are, and which recipe they run."""
+"""The `lamarck` command: which commands there are, and which agent they run."""
 
 import gc
 import sys
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from lamarck.cli.main import run
 
 if TYPE_CHECKING:
-    from lamarck.cli.app import Recipe
+    from lamarck.cli.app import Assembly
     from lamarck.storage.home import Home
 
 # Each is a module of lamarck.cli, imported only when it is the one being run.
@@ -52,11 +52,11 @@ MODES = {
 }
 
 
-def recipe() -> "Recipe":
-    from lamarck.cli.app import Recipe
-    from lamarck.recipes.installed import SETTINGS, installed
+def assembly() -> "Assembly":
+    from lamarck.assemble import SETTINGS, assemble
+    from lamarck.cli.app import Assembly
 
-    return Recipe(installed, SETTINGS)
+    return Assembly(lambda home, model: assemble(home, model).agent, SETTINGS)
 
 
 def choose(home: "Home", profile: str | None) -> "Home":
@@ -67,7 +67,7 @@ def choose(home: "Home", profile: str | None) -> "Home":
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports make objects that last; at the usual 700 they are searched repeatedly
-    sys.exit(run(COMMANDS, recipe, sys.argv[1:], choose, MODES))
+    sys.exit(run(COMMANDS, assembly, sys.argv[1:], choose, MODES))
 
 
 if __name__ == "__main__":

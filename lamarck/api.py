@@ -1,10 +1,11 @@
-"""l5: the names that a program may rely on. Import them from `lamarck`."""
+"""The names that a program may rely on. Import them from `lamarck`."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from lamarck.assemble import assemble
 from lamarck.core.agent import Agent, Result, SlashCommand
 from lamarck.core.errors import Cancelled, LamarckError, ModelError, Refused
 from lamarck.core.events import Event
@@ -15,8 +16,6 @@ from lamarck.guard.hooks import add_hook
 from lamarck.knowledge.providers import Document, MemoryProvider
 from lamarck.models.remote import load_model
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.installed import LABS, installed
-from lamarck.recipes.labs.workflows import opened_flow
 from lamarck.service import profiles
 from lamarck.storage.home import Home
 from lamarck.teamwork.chains import Chain, Step
@@ -64,10 +63,8 @@ def open_agent(
     memory_providers: Sequence[MemoryProvider] = (),
 ) -> Agent:
     """The agent that the `lamarck` command runs. Close it, or use `with`, so that the review can finish."""
-    opened = profiles.choose(Home(home), profile)
-    if opened.notice:
-        logging.getLogger(__name__).warning("%s", opened.hint(opened.notice))
-    return installed(opened, model or load_model(opened), memory_providers)
+    opened = _choose(Home(home), profile)
+    return assemble(opened, model or load_model(opened), memory_providers=memory_providers).agent
 
 
 def open_flow(
@@ -78,7 +75,26 @@ def open_flow(
     session: Session | None = None,
 ) -> AbstractContextManager[Flow]:
     """The same agent, with typed calls for a program to make. Use it in a `with`."""
-    labs = [lab.attach for lab in LABS]
-    return opened_flow(
-        Home(home), profile, lambda opened: model or load_model(opened), session or Session(), labs
-    )
+    return opened_flow(Home(home), profile, model, session or Session())
+
+
+@contextmanager
+def opened_flow(main: Home, profile: str | None, model: Model | None, session: Session) -> Iterator[Flow]:
+    home = _choose(main, profile)
+    parts = assemble(home, model or load_model(home))
+    with parts.agent as agent:
+        yield Flow(
+            agent,
+            session,
+            team=parts.team,
+            library=parts.library,
+            # A home of its own even for "main", since an agent closes its home when it is done.
+            open_profile=lambda name: opened_flow(main.beside(main.root), name, model, session),
+        )
+
+
+def _choose(main: Home, profile: str | None) -> Home:
+    home = profiles.choose(main, profile)
+    if home.notice:
+        logging.getLogger(__name__).warning("%s", home.hint(home.notice))
+    return home

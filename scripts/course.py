@@ -1,12 +1,10 @@
-"""The course's shape, read from the repository: its chapters, and which of them owns each module."""
+"""The course's shape: its chapters, and where each one's mechanism is in the package."""
 
 import re
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-OWNER = re.compile(r'"""(s\d\d|l\d): (.*)')
 STEP = re.compile(r"^# --- (?:\d+\. .+|The experiment) ---\n", re.MULTILINE)
 PARTS = {  # by the chapter that opens each
     "s01": "I. An agent that learns",
@@ -15,6 +13,37 @@ PARTS = {  # by the chapter that opens each
     "s13": "IV. Always on",
     "s19": "V. Trusted with real work",
     "l1": "Labs",
+}
+IN_THE_PACKAGE = {  # each chapter's folders or modules, under lamarck/
+    "s01": "core",
+    "s02": "learning/review.py learning/journal.py",
+    "s03": "knowledge/skills.py",
+    "s04": "knowledge/memory.py knowledge/recall.py",
+    "s05": "learning/lifecycle.py",
+    "s06": "learning/capture.py",
+    "s07": "learning/curator.py",
+    "s08": "learning/merging.py",
+    "s09": "context/compaction.py",
+    "s10": "insights",
+    "s11": "models/recovery.py",
+    "s12": "assemble.py core/stages.py",
+    "s13": "service/cron.py",
+    "s14": "service/gateway.py service/channels",
+    "s15": "service/profiles.py",
+    "s16": "teamwork/delegation.py",
+    "s17": "tools/pool.py tools/mcp_servers.py",
+    "s18": "assemble.py",
+    "s19": "guard/permissions.py guard/checkpoints",
+    "s20": "guard/hooks.py",
+    "s21": "teamwork/worktrees.py",
+    "s22": "teamwork/planning.py",
+    "s23": "teamwork/kanban.py",
+    "s24": "context/prompt.py context/guidance.py context/project.py",
+    "l1": "guard/exec_tool.py teamwork/editor.py",
+    "l2": "teamwork/flow.py service/workflows.py",
+    "l3": "tools/system",
+    "l4": "service/extension",
+    "l5": "learning/checks.py learning/trials.py learning/evaluation",
 }
 
 
@@ -49,7 +78,10 @@ class Chapter:
 
     @property
     def modules(self) -> list[Path]:
-        return [path for path, tag in owners().items() if tag == self.tag and path.name != "__init__.py"]
+        """The package's version of its mechanism."""
+        places = [ROOT / "lamarck" / name for name in IN_THE_PACKAGE[self.tag].split()]
+        found = [path for place in places for path in (sorted(place.rglob("*.py")) or [place])]
+        return [path for path in found if path.name != "__init__.py"]
 
     @property
     def hermes_files(self) -> list[str]:
@@ -72,13 +104,5 @@ def parts() -> dict[str, list[Chapter]]:
 
 
 def purpose(module: Path) -> str:
-    """The first line of its docstring, without the tag."""
-    opening = OWNER.match(module.read_text("utf-8"))
-    return opening[2].removesuffix('"""') if opening else ""
-
-
-@cache
-def owners() -> dict[Path, str]:
-    """Each module of the package, and the tag that starts its docstring ("" if there is none)."""
-    found = {path: OWNER.match(path.read_text("utf-8")) for path in sorted((ROOT / "lamarck").rglob("*.py"))}
-    return {path: match[1] if match else "" for path, match in found.items()}
+    """The first line of its docstring."""
+    return module.read_text("utf-8").partition("\n")[0].strip('"')

@@ -9,6 +9,7 @@ A block starts with one of these comments and ends with `<!-- end -->`:
     <!-- run: s01_agent_loop/agent_loop.py 2 3 -->      a script's output, or numbered parts of it
     <!-- chapters: -->                                  the table of chapters
     <!-- sources: -->                                   each chapter's modules, and Hermes Agent's
+    <!-- chains: -->                                    the stages of the three chains, and what is in each
     <!-- settings: -->                                  every setting
     <!-- commands: -->                                  every command's usage
 """
@@ -20,6 +21,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -101,12 +103,35 @@ def sources(page: Path) -> str:
     return _table(["Chapter", "In `lamarck/`", "In Hermes Agent 0.19.0"], rows)
 
 
+def chains(page: Path) -> str:
+    from lamarck import ScriptedModel, open_agent
+    from lamarck.core.stages import ModelStage, RunStage, ToolStage
+
+    with tempfile.TemporaryDirectory() as home, open_agent(home, model=ScriptedModel(str)) as agent:
+        wrappers = agent.wrappers
+    tables = []
+    for chain in (RunStage, ModelStage, ToolStage):
+        rows = []
+        for stage in chain:
+            modules = dict.fromkeys(wrapper.__module__ for at, wrapper in wrappers if at is stage)
+            files = [Path(*module.split(".")).with_suffix(".py") for module in modules]
+            links = [
+                f"[{file.relative_to('lamarck').as_posix()}]({_link(page, ROOT / file)})" for file in files
+            ]
+            rows.append(f"| `{stage.name}` | {stage.value} | {', '.join(links)} |")
+        tables += [
+            f"\n**`{chain.__name__}`**. {chain.__doc__}",
+            _table(["Stage", "What and why", "In it"], rows),
+        ]
+    return "\n".join(tables)
+
+
 def settings(page: Path) -> str:
-    from lamarck.__main__ import recipe
+    from lamarck.__main__ import assembly
 
     rows = [
         f"| `{kind.table}.{name}` | `{json.dumps(default)}` | {kind.model_fields[name].description} |"
-        for kind in recipe().settings
+        for kind in assembly().settings
         for name, default in kind().model_dump(mode="json").items()
     ]
     return _table(["Setting", "Default", "Meaning"], rows)
@@ -153,6 +178,7 @@ MAKERS: dict[str, Callable[..., str]] = {
     "run": run,
     "chapters": chapter_table,
     "sources": sources,
+    "chains": chains,
     "settings": settings,
     "commands": commands,
 }

@@ -57,12 +57,12 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def additions(chapter: Chapter) -> str:
-    """The package's version of the chapter's mechanism, from the tags on the modules."""
+    """The package's version of the chapter's mechanism."""
     up = "../" * len(chapter.folder.relative_to(ROOT).parts)
     lengths = {module: module.read_text("utf-8").count("\n") for module in chapter.modules}
     rows = [
         f"| [{(name := module.relative_to(ROOT).as_posix()).removeprefix('lamarck/')}]({up}{name}) "
-        f"| {lines} | {purpose(module)[:1].upper()}{purpose(module)[1:]} |"
+        f"| {lines} | {purpose(module)} |"
         for module, lines in lengths.items()
     ]
     summary = f"In the package: {len(rows)} modules, {sum(lengths.values()):,} lines"

@@ -5,11 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.session import Session
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.learner import learner
-from lamarck.service import cron_tool
 from lamarck.service.cron import Ticker
 from lamarck.storage.home import Home
 
@@ -24,8 +23,9 @@ class World:
         self.workspace, self.sent = workspace, {}
         self.script = lambda request: "The report."
         self.model = ScriptedModel(lambda r: self.script(r) if r.purpose == "chat" else stand_in_reviewer(r))
-        self.agent = learner(self.home, self.model)
-        self.jobs = cron_tool.install(self.agent, self.home)
+        parts = assemble(self.home, self.model)
+        self.agent = parts.agent
+        self.jobs = parts.jobs
         self.ticker = Ticker(self.agent, self.home, self.deliver)
 
     def deliver(self, target, text, key):

@@ -17,6 +17,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from pathlib import Path
 
 from lamarck import __main__ as entry
+from lamarck.assemble import assemble
 from lamarck.cli.main import Warnings, run
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
@@ -26,7 +27,6 @@ from lamarck.learning.journal import Journal
 from lamarck.learning.review import MAX_TRIES
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.learner import learner_parts
 from lamarck.service.cron import Ticker
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
@@ -52,7 +52,7 @@ def command(*arguments):
     logging.getLogger("lamarck").handlers.clear()
     with redirect_stdout(printed), redirect_stderr(printed), Path("stdin").open() as sys.stdin:
         try:
-            code = run(entry.COMMANDS, entry.recipe, list(arguments), entry.choose, entry.MODES)
+            code = run(entry.COMMANDS, entry.assembly, list(arguments), entry.choose, entry.MODES)
         except Exception:
             traceback.print_exc()
     return code, printed.getvalue()
@@ -97,7 +97,7 @@ def each_command(condition, disk):
 def review_on_a_full_disk(disk):
     """The database has room in its log, so only the note's file is refused."""
     home = Home(disk / "review")
-    parts = learner_parts(home, ScriptedModel(stand_in_reviewer))
+    parts = assemble(home, ScriptedModel(stand_in_reviewer))
     parts.transcripts.append(Session(), UserMessage("Always use pytest."))
     home.db.run("CREATE TABLE room AS SELECT zeroblob(1000000)")
     home.db.run("DROP TABLE room")

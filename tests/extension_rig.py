@@ -10,8 +10,7 @@ from lamarck.guard import sandbox
 from lamarck.guard.consent import always_yes
 from lamarck.learning.journal import Journal
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.full import full
-from lamarck.recipes.labs.self_extension import attach
+from tests.harness import whole_agent
 
 needs_sandbox = pytest.mark.skipif(bool(sandbox.unavailable()), reason=sandbox.unavailable())
 
@@ -22,7 +21,7 @@ class Rig:
     def __init__(self, home, workspace, program=None):
         self.home, self.journal, self.told, self._next = home, Journal(home), [], []
         self.model = ScriptedModel(lambda request: self._next.pop() if self._next else "Done.")
-        self.agent = full(home, self.model, additions=[lambda parts: attach(parts, program)])
+        self.agent = whole_agent(home, self.model, extras=["self_extension"], own_code=program)
         self.agent.listeners.append(lambda event: event.kind == "agent" and self.told.append(event.text))
         self.session = Session(workspace=workspace, approver=always_yes)
 

@@ -6,8 +6,8 @@ from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.guard import permissions, sandbox
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
 from tests.harness import calls_then
+from tests.partial_agents import base
 
 needs_sandbox = pytest.mark.skipif(bool(sandbox.unavailable()), reason=sandbox.unavailable())
 

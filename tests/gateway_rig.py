@@ -7,11 +7,10 @@ import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
+from lamarck.assemble import assemble
 from lamarck.core.messages import ToolResult
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel, call, last_said
-from lamarck.recipes.learner import learner
-from lamarck.service import cron_tool
 from lamarck.service.channels.base import ChannelSettings, Incoming
 from lamarck.service.gateway import Gateway
 from lamarck.service.supervisor import Plug
@@ -117,8 +116,8 @@ class Rig(ExitStack):
         self.close()
         self.home = Home(self.root, clock=lambda: self.now, environ=environ or {})
         self.home.config_file.write_text(f'[user]\ntimezone = "UTC"\n[gateway]\nstop_seconds = 0\n{config}')
-        self.agent = self.enter_context(learner(self.home, self.model))
-        self.jobs = cron_tool.install(self.agent, self.home)
+        parts = assemble(self.home, self.model)
+        self.agent, self.jobs = self.enter_context(parts.agent), parts.jobs
         plugs = plugs(self.home) if plugs else [self.wire.plug]
         self.gateway = Gateway(self.agent, self.home, plugs, self.workspace)
         self.gateway.people.admit("wire:boss", "owner")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from lamarck.assemble import assemble
 from lamarck.core.messages import ToolResult
 from lamarck.models.scripted import last_said
 
@@ -72,6 +73,10 @@ def with_reviewer(chat, lessons=None, *, same_subject=False, skill=None):
         return chat(request)
 
     return script
+
+
+def whole_agent(home, model, **options):
+    return assemble(home, model, **options).agent
 
 
 def wrapper_at(agent, stage):

@@ -20,7 +20,7 @@ def command(capsys, monkeypatch, workspace, tmp_path):
         (tmp_path / "stdin").write_text(stdin)
         with (tmp_path / "stdin").open() as given, monkeypatch.context() as patch:
             patch.setattr(sys, "stdin", given)
-            ended = run(entry.COMMANDS, entry.recipe, list(map(str, arguments)), entry.choose, entry.MODES)
+            ended = run(entry.COMMANDS, entry.assembly, list(map(str, arguments)), entry.choose, entry.MODES)
         printed = capsys.readouterr()
         assert ended == code, printed.err
         return printed

@@ -3,11 +3,10 @@
 import pytest
 
 from lamarck.core.session import Session
-from lamarck.learning import background
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.base import base
 from lamarck.storage.home import Home
 from tests.harness import echo, with_reviewer
+from tests.partial_agents import add_review, base
 
 RULE = "Always write tests with pytest, never unittest."
 BY_HAND = "enabled = false"  # no thread: the test says when the review runs
@@ -33,7 +32,7 @@ class Rig:
         self.model = ScriptedModel(script)
         parts = base(self.home, self.model)
         self.agent, self.memory, self.transcripts = parts.agent, parts.memory, parts.transcripts
-        self.review = background.install(self.agent, self.memory, self.transcripts)
+        self.review = add_review(parts)
         self.keeper = self.review.keeper
         self.journal = self.keeper.journal
         self.file = self.home.root / "memory" / "MEMORY.md"

@@ -4,13 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.messages import ToolResult, UserMessage
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.guarded import guarded_parts
-from lamarck.service import fences
 from lamarck.storage.home import Home
-from lamarck.teamwork import planning
 
 
 def step(text, command=None, risky=False):
@@ -40,9 +38,8 @@ class Rig(ExitStack):
         self.close()
         self.home = home = Home(self.folder, environ={})
         home.config_file.write_text(f"[review]\nenabled = {str(review).lower()}\n{config}")
-        self.parts = parts = guarded_parts(home, self.model)
-        self.planner = planning.install(parts.agent, home, parts.compactor, parts.permissions)
-        fences.install(parts.agent, home)
+        self.parts = parts = assemble(home, self.model)
+        self.planner = parts.planner
         self.agent = self.enter_context(parts.agent)
         return self
 

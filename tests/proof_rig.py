@@ -1,13 +1,11 @@
-"""Chapter 8's agent, with recovery and lab 5's mechanisms. The test says when the review runs."""
+"""The whole agent, for the tests of checks and trials. The test says when the review runs."""
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.session import Session
-from lamarck.learning import enforcement, probation, trials
 from lamarck.learning.stand_in import stand_in_reviewer
-from lamarck.models import recovery
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.curating import curating
 from lamarck.storage.home import Home
 
 
@@ -26,13 +24,10 @@ class Rig:
         self.home.config_file.write_text(f"[review]\nenabled = false\n{config}")
         self.model = ScriptedModel(script)
         self.home.db.run("PRAGMA synchronous = OFF")
-        self.parts = curating(self.home, self.model)
+        self.parts = assemble(self.home, self.model)
         self.agent, self.review = self.parts.agent, self.parts.review
         self.journal = self.review.keeper.journal
         self.lifecycle = self.parts.lifecycle
-        recovery.install(self.agent, self.home)
-        enforcement.install(self.review)
-        trials.install(self.agent, probation.install(self.review, self.lifecycle, self.parts.curator))
         self.notices, self.streamed = [], ""
         self.agent.listeners.append(self._hear)
 

@@ -10,10 +10,10 @@ from lamarck.learning import lifecycle, merging, upkeep
 from lamarck.learning.journal import Entry, Journal
 from lamarck.learning.seeding import seed
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.base import base
 from lamarck.storage.changes import Change
 from lamarck.storage.home import Home
 from tests.harness import echo
+from tests.partial_agents import base
 
 PATIENCE = 30  # seconds; reached only when a test is about to fail
 

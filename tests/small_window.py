@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 
@@ -12,8 +13,8 @@ from lamarck.core.errors import ModelError
 from lamarck.learning import handover, prefetch
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.remembering import Remembering, remembering
 from lamarck.storage.home import Home
+from tests.partial_agents import Remembering, remembering
 
 WINDOW = 8_192
 FILLER = "Some more words about the weather in the hills. " * 40  # about 640 tokens
@@ -51,7 +52,9 @@ def assemble(folder, model, *, window=WINDOW, review=False, environ=None):
         f"[review]\nenabled = {str(review).lower()}\nevery_turns = 1000\nidle_seconds = 1000\n"
     )
     parts = remembering(home, model)
-    compactor = compaction.install(parts.agent, parts.transcripts)
+    compactor = compaction.install(
+        parts.agent, parts.transcripts, partial(handover.withheld_positions, parts.review.keeper)
+    )
     handover.install(parts.agent, compactor, parts.review)
     results.install(parts.agent, compactor)
     prefetch.install(parts.agent, compactor, parts.recall, parts.review.keeper.journal)

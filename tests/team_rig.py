@@ -2,12 +2,10 @@
 
 import json
 
+from lamarck.assemble import assemble
 from lamarck.core.messages import ToolResult
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.scheduling import scheduling
-from lamarck.service import fences
-from lamarck.teamwork import delegation
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
@@ -56,10 +54,8 @@ def leading(helper):
 
 def build(home, helper, config=""):
     home.config_file.write_text(config)
-    agent = scheduling(home, ScriptedModel(leading(helper)))
-    team = delegation.install(agent, home)
-    fences.install(agent, home)
-    return agent, team
+    parts = assemble(home, ScriptedModel(leading(helper)))
+    return parts.agent, parts.team
 
 
 def order(*goals, background=False, **fields):

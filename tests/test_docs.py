@@ -3,14 +3,14 @@
 import re
 
 from scripts import sync_docs
-from scripts.course import ROOT, chapters, owners
+from scripts.course import IN_THE_PACKAGE, ROOT, chapters
 from tests.fakes import FakeProvider
 from tests.harness import python, with_reviewer
 
 
-def test_the_source_map_has_every_module_of_the_package():
-    tags = [chapter.tag for chapter in chapters()]
-    assert [path for path, tag in owners().items() if tag not in tags] == []
+def test_every_chapter_points_at_modules_that_exist():
+    assert list(IN_THE_PACKAGE) == [chapter.tag for chapter in chapters()]
+    assert [path for chapter in chapters() for path in chapter.modules if not path.is_file()] == []
 
 
 def test_a_stale_listing_fails_the_docs_check(tmp_path):

@@ -7,12 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lamarck.assemble import assemble
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.full import full_parts
-from lamarck.recipes.labs import tool_design
 from lamarck.teamwork.editor import as_one_replacement
 from tests.gate_rig import needs_sandbox
 from tests.harness import calls_then
@@ -37,7 +36,7 @@ class Lab:
         self.file.parent.mkdir(exist_ok=True)
         self.file.write_text(CODE)
         self.model = ScriptedModel(lambda r: (self.editor if is_editors(r) else self.main)(r))
-        self.parts = full_parts(home, self.model, additions=[tool_design.attach])
+        self.parts = assemble(home, self.model, extras=["scripts_and_editor"])
 
     def use(self, name, **arguments):
         self.main = calls_then(call("use_tool", name=name, arguments=arguments))

@@ -12,8 +12,6 @@ from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.guard.consent import always_yes
 from lamarck.models.scripted import ScriptedModel, call, last_said
-from lamarck.recipes.full import full
-from lamarck.recipes.labs import workflows
 from lamarck.service.cron import Ticker
 from lamarck.service.gateway import Gateway
 from lamarck.service.workflow_source import execute, parse
@@ -21,7 +19,7 @@ from lamarck.service.workflow_store import Workflows
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
 from tests.gateway_rig import Wire, until
-from tests.harness import lamarck, lamarck_json
+from tests.harness import lamarck, lamarck_json, whole_agent
 from tests.test_s01_chat import terminal
 
 
@@ -37,7 +35,7 @@ class World:
             f'[user]\ntimezone = "UTC"\n[workflow]\nmax_steps = 5\n[review]\nenabled = false\n{config}'
         )
         self.model = ScriptedModel(self.script)
-        self.agent = full(self.home, self.model, additions=[workflows.attach])
+        self.agent = whole_agent(self.home, self.model, extras=["workflows"])
         self.store, self.file = Workflows(self.home), self.home.root / "workflows/daily.py"
 
     def script(self, request):

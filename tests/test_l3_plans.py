@@ -3,11 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.full import full_parts
-from lamarck.recipes.labs.sysadmin import attach
 from lamarck.teamwork.system_plans import INSTALL, INSTALL_AND_ENABLE, named
 from lamarck.tools.system.programs import Programs
 from tests.harness import calls_then
@@ -22,7 +21,7 @@ def start(home, tmp_path):
         home.config_file.write_text(f"[review]\nenabled = false\n{config}")
         file, programs = pretend_machine(tmp_path)
         model = ScriptedModel(lambda request: {"steps": []} if request.purpose == "plan" else chat(request))
-        parts = full_parts(home, model, additions=[lambda parts: attach(parts, Programs(programs.get, True))])
+        parts = assemble(home, model, extras=["system"], machine=Programs(programs.get, True))
         return (
             parts,
             stack.enter_context(parts.agent).commands["plan"].run,

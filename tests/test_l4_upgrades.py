@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from fnmatch import fnmatchcase
 from types import SimpleNamespace
 
 import httpx
@@ -17,6 +18,7 @@ from lamarck.learning.remarks import Remarks
 from lamarck.models.scripted import call
 from lamarck.service.extension import watch
 from lamarck.service.extension.program import Program
+from lamarck.service.extension.upgrades import JUDGES
 from lamarck.service.outbox import Outbox
 from lamarck.service.people import People
 from lamarck.service.presence import Presence
@@ -240,3 +242,8 @@ def test_a_real_gateway_rolls_back_what_fails_at_start_and_keeps_its_conversatio
             watcher.terminate()
             assert watcher.wait(300) == 0
     assert not presence.is_running()
+
+
+@pytest.mark.parametrize("pattern", JUDGES)
+def test_each_file_that_an_upgrade_may_not_change_is_still_where_the_list_says(pattern):
+    assert any(fnmatchcase(path.as_posix(), pattern) for path in (ROOT / "lamarck").rglob("*.py"))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lamarck.__main__ import COMMANDS, recipe
+from lamarck.__main__ import COMMANDS, assembly
 from lamarck.cli import eval_report
 from lamarck.cli.main import run
 from lamarck.core.errors import LamarckError, ModelError
@@ -62,7 +62,7 @@ def trial(tmp_path):
         scenario = SHIPPED[name].model_copy(update=changes)
         trial.model = ScriptedModel(script)
         opened.append(Replies(trial.model, tmp_path / f"replies{len(opened)}.db"))
-        return run_trial(recipe().build, opened[-1], scenario, arm, tools=tools)
+        return run_trial(assembly().build, opened[-1], scenario, arm, tools=tools)
 
     yield trial
     for replies in opened:
@@ -160,7 +160,7 @@ def test_tokens_are_counted_for_each_arm_though_a_request_is_sent_once(tmp_path)
         return AssistantMessage(text, usage=Usage(100, 7) if request.schema else Usage(10, 1))
 
     replies = Replies(ScriptedModel(counted), tmp_path / "replies.db")
-    outcomes = [run_trial(recipe().build, replies, SHIPPED["one-task-in-rust"], arm) for arm in ARMS]
+    outcomes = [run_trial(assembly().build, replies, SHIPPED["one-task-in-rust"], arm) for arm in ARMS]
     replies.db.close()
     assert [(o.learning_tokens, o.answer_tokens) for o in outcomes] == [
         (0, 11),
@@ -185,18 +185,18 @@ def test_the_command_resumes_reports_and_leaves_your_memory_alone(home, monkeypa
     with FakeProvider("openai_compat", fails_once) as fake:
         for name, value in fake.env.items():
             monkeypatch.setenv(name, value)
-        assert run(COMMANDS, recipe, command) == 1
+        assert run(COMMANDS, assembly, command) == 1
         assert "Run the same command to go on" in capsys.readouterr().err
         fake.mend()
-        assert run(COMMANDS, recipe, [*command, "--json"]) == 0
+        assert run(COMMANDS, assembly, [*command, "--json"]) == 0
         results = json.loads(capsys.readouterr().out)
         asked = [prompt(request) for request in fake.requests]
-        assert run(COMMANDS, recipe, command) == 0
+        assert run(COMMANDS, assembly, command) == 0
         assert "1/1 100% (21-100)" in capsys.readouterr().out
         assert len(fake.requests) == len(set(asked)), "something was asked twice"
-        run(COMMANDS, recipe, [*command[:3], "--arm", "none", "--fresh"])
+        run(COMMANDS, assembly, [*command[:3], "--arm", "none", "--fresh"])
         monkeypatch.setenv("MODEL_ID", "another")
-        run(COMMANDS, recipe, [*command[:3], "--arm", "none"])
+        run(COMMANDS, assembly, [*command[:3], "--arm", "none"])
         assert len(fake.requests) == len(asked) + 2
 
     assert [(row["arm"], row["obedience"]["hits"]) for row in results["arms"]] == [
@@ -211,9 +211,9 @@ def test_the_command_resumes_reports_and_leaves_your_memory_alone(home, monkeypa
 
 
 def test_listing_needs_no_model_and_a_misspelt_name_is_an_error(capsys):
-    assert run(COMMANDS, recipe, ["eval", "list", "--half", "tune", "--only", "trap", "--json"]) == 0
+    assert run(COMMANDS, assembly, ["eval", "list", "--half", "tune", "--only", "trap", "--json"]) == 0
     assert {(row["kind"], row["half"]) for row in json.loads(capsys.readouterr().out)} == {("trap", "tune")}
-    assert run(COMMANDS, recipe, ["eval", "--only", "trap", "--only", "tarp"]) == 2
+    assert run(COMMANDS, assembly, ["eval", "--only", "trap", "--only", "tarp"]) == 2
     assert "matches 'tarp'" in capsys.readouterr().err
 
 

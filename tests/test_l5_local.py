@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 import psutil
 import pytest
 
-from lamarck.__main__ import COMMANDS, recipe
+from lamarck.__main__ import COMMANDS, assembly
 from lamarck.cli.main import run
 from lamarck.core.errors import LamarckError, ModelError
 from lamarck.core.messages import Request, UserMessage
@@ -151,11 +151,11 @@ def test_an_address_left_over_from_another_provider_is_an_error(starts, monkeypa
 def test_init_and_doctor_guide_the_install_and_start_nothing(starts, monkeypatch, tmp_path, capsys):
     monkeypatch.delenv("MODEL_ID")
     monkeypatch.setenv("PATH", "/nowhere")
-    assert run(COMMANDS, recipe, ["init", "--provider", "local", "--model", "my model.gguf"]) == 0
+    assert run(COMMANDS, assembly, ["init", "--provider", "local", "--model", "my model.gguf"]) == 0
     assert "brew install llama.cpp" in capsys.readouterr().err
     monkeypatch.chdir(tmp_path / "bin")  # the file must still be found
-    assert run(COMMANDS, recipe, ["doctor", "--offline"]) == 1
+    assert run(COMMANDS, assembly, ["doctor", "--offline"]) == 1
     assert "fail  model         llama-server is not on the PATH" in capsys.readouterr().out
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    assert run(COMMANDS, recipe, ["doctor", "--offline"]) == 0
+    assert run(COMMANDS, assembly, ["doctor", "--offline"]) == 0
     assert starts() == []

@@ -18,12 +18,12 @@ from lamarck.knowledge import exchange, skill_format
 from lamarck.knowledge.memory import Memory
 from lamarck.learning.evaluation import scenarios
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.base import base
 from lamarck.storage.config import Environment, read_config
 from lamarck.storage.home import Home
 from lamarck.storage.text import read_text
 from lamarck.storage.transcripts import MAX_MESSAGE_CHARS, Transcripts
 from lamarck.tools import mcp_config, mcp_servers
+from tests.partial_agents import base
 
 ROOM = 200 * 1024 * 1024
 CPU_SECONDS = 20  # not a target: without its guard, each of these inputs takes minutes or all of ROOM

@@ -18,7 +18,7 @@ CHAINS = {
         knowledge.recall.after_turn learning.forgetting.honour knowledge.skill_offers.on_request
         learning.lifecycle.look_in_archive learning.prefetch.around_run teamwork.background.around_run
         tools.pool.around_run guard.hook_points.around_run guard.checkpoints.recording.around_run
-        teamwork.planning.Planner recipes.labs.workflows.around_run
+        teamwork.planning.Planner service.workflows.around_run
     """,
     ModelStage: """
         service.fences.offer learning.enforcement.around_model models.recovery.around_model
@@ -26,7 +26,7 @@ CHAINS = {
         learning.enforcement.hold_back
     """,
     ToolStage: """
-        tools.pool.around_tool recipes.guarded.check_first guard.checkpoints.recording.around_tool
+        tools.pool.around_tool guard.trusted_servers.check_first guard.checkpoints.recording.around_tool
         guard.secrets.hide tools.files.note_named_files guard.echoes.refuse_echoes
         knowledge.skill_offers.on_error context.results.around_tool models.loops.count
         guard.hook_points.around_tool learning.enforcement.around_tool service.fences.enforce

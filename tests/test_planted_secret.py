@@ -13,10 +13,9 @@ import pytest
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.installed import installed
 from lamarck.storage.home import Home
 from tests import in_process
-from tests.harness import calls_then, with_reviewer
+from tests.harness import calls_then, whole_agent, with_reviewer
 
 command = in_process.command  # a fixture
 
@@ -93,7 +92,7 @@ def test_a_secret_is_in_no_store_log_or_report(kind, home, workspace, command, c
     lessons = {"Always deploy": ("preference", f"Always deploy with {secret}.")}
     model = ScriptedModel(with_reviewer(chat, lessons, skill=("deploy", f"Deploy with {secret}")))
     caplog.set_level(logging.DEBUG, "lamarck")
-    with installed(Home(home.root), model) as agent:
+    with whole_agent(Home(home.root), model) as agent:
         agent.run(f"Always deploy with {secret}.", Session(workspace=workspace, approver=lambda asked: True))
 
     assert len(results) == len(calls)

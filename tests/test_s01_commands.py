@@ -12,7 +12,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from lamarck.__main__ import COMMANDS, recipe
+from lamarck.__main__ import COMMANDS, assembly
 from lamarck.cli import main
 from lamarck.core.messages import AssistantMessage, ToolCall
 from lamarck.models.scripted import call
@@ -33,7 +33,7 @@ def cli(capsys, monkeypatch, tmp_path):
         with (tmp_path / "stdin").open() as file:
             monkeypatch.setattr(sys, "stdin", file)
             try:
-                found = main.run(COMMANDS, recipe, list(map(str, arguments)))
+                found = main.run(COMMANDS, assembly, list(map(str, arguments)))
             except SystemExit as leaving:
                 found = leaving.code
         printed = capsys.readouterr()

@@ -12,8 +12,8 @@ from lamarck.knowledge import notes
 from lamarck.knowledge.memory import as_bullet
 from lamarck.knowledge.notes import Note
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
 from tests.harness import ROOT, calls_then
+from tests.partial_agents import base
 
 BY_HAND = """\
 # About me
@@ -31,7 +31,7 @@ WRITER = """
 import sys
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.base import base
+from tests.partial_agents import base
 from lamarck.storage.home import Home
 
 memory = base(Home(), ScriptedModel(str)).agent.tools["memory"]

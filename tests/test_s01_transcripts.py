@@ -16,18 +16,18 @@ from lamarck.core.session import Session
 from lamarck.core.toolbox import ToolFilter
 from lamarck.models.remote import load_model
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
 from lamarck.storage.home import Home
 from lamarck.storage.text import scrub
 from lamarck.storage.transcripts import MAX_MESSAGE_CHARS, Transcripts
 from tests.fakes.provider import FakeProvider
 from tests.harness import ROOT, calls_then, echo
+from tests.partial_agents import base
 
 AWKWARD = "a\u2028b\0c\ud800d\r\n'); DROP TABLE messages; --"
 DOOMED = """
 from lamarck.core.session import Session
 from lamarck.models.remote import load_model
-from lamarck.recipes.base import base
+from tests.partial_agents import base
 from lamarck.storage.home import Home
 
 base(home := Home(), load_model(home)).agent.run("go", Session(id="job", approver=lambda approval: True))

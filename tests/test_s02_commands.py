@@ -19,7 +19,7 @@ def learned(capsys):
     """The command in this process, which saves a second a call. Gives the exit code, stdout and stderr."""
 
     def learned(*arguments):
-        code = run({"learned": ""}, recipe=None, argv=["learned", *map(str, arguments)])
+        code = run({"learned": ""}, assembly=None, argv=["learned", *map(str, arguments)])
         return code, *capsys.readouterr()
 
     return learned

@@ -10,9 +10,8 @@ from lamarck.knowledge.recall import Recall
 from lamarck.learning.forgetting import FORGOTTEN, NOTHING_TO_FORGET, OFF_THE_RECORD, PARTLY_FORGOTTEN
 from lamarck.learning.journal import Journal
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.learner import learner
 from lamarck.storage.transcripts import Transcripts
-from tests.harness import calls_then
+from tests.harness import calls_then, whole_agent
 from tests.learning_rig import RULE, believer
 from tests.learning_rig import start_fixture as start_fixture
 
@@ -146,7 +145,7 @@ def test_what_was_taken_back_returns_only_when_it_is_said_again(start, how):
 
 def test_forgetting_reaches_the_indexes_and_an_undo_brings_it_back(home):
     def talk(*messages):
-        with learner(home, ScriptedModel(believer())) as agent:
+        with whole_agent(home, ScriptedModel(believer())) as agent:
             for message in messages:
                 agent.run(message, Session(id="one"))
 

@@ -8,15 +8,15 @@ from lamarck.knowledge import skill_offers, skills
 from lamarck.knowledge.memory import Memory
 from lamarck.knowledge.skill_format import MAX_SKILL_BYTES
 from lamarck.knowledge.skills import Library
-from lamarck.learning import background, skill_writer
+from lamarck.learning import capture
 from lamarck.learning.fixes import find_fixes
 from lamarck.learning.journal import Journal
 from lamarck.models.remote import load_model
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
 from lamarck.storage.home import Home
 from tests.fakes.provider import FakeProvider
 from tests.harness import calls_then, with_reviewer
+from tests.partial_agents import add_review, base
 from tests.test_s03_library import add_skill, put
 
 METHOD = "To release the package, first run make changelog, then make tag."
@@ -34,7 +34,7 @@ def converse(home, model, session, *said):
     with parts.agent as agent:
         library = skills.install(agent, home)
         skill_offers.install(agent, library)
-        skill_writer.install(background.install(agent, parts.memory, parts.transcripts), library)
+        capture.install(add_review(parts), library)
         for text in said:
             agent.run(text, session)
     return model

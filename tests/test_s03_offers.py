@@ -6,8 +6,8 @@ from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.knowledge import skill_offers, skills
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
 from tests.harness import calls_then
+from tests.partial_agents import base
 from tests.test_s03_library import add_skill
 
 ERROR = "error: REGION must be set before the export starts"

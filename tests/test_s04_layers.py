@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lamarck.core.agent import IDENTITY
+from lamarck.core.agent import CAUTION, IDENTITY
 from lamarck.core.session import Session
 from lamarck.knowledge.history import History
 from lamarck.knowledge.layers import layered, standing
@@ -15,11 +15,12 @@ from lamarck.knowledge.notes import Note
 from lamarck.learning.journal import Entry, Journal
 from lamarck.learning.keeper import Keeper
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.learner import learner
 from lamarck.storage.home import Home
 from lamarck.storage.transcripts import Transcripts
-from tests.harness import calls_then, lamarck, lamarck_json, with_reviewer
+from tests.harness import calls_then, lamarck, lamarck_json, whole_agent, with_reviewer
 
+DEFAULT_SOUL = IDENTITY.removesuffix(f" {CAUTION}")
+GUIDANCE_CHARS = 400  # the sections of the prompt that hold no notes
 BY_HAND = Entry(actor="user", reason="A test.")
 
 
@@ -30,13 +31,13 @@ def keeper(home):
 def turn(home, session, text, *calls, kind=None):
     """One start of the agent, in which the reviewer takes `text` for a lesson of this `kind`."""
     script = with_reviewer(calls_then(*calls), {text: (kind, text)} if kind else None)
-    with learner(home, ScriptedModel(script)) as agent:
+    with whole_agent(home, ScriptedModel(script)) as agent:
         agent.run(text, session)
     return session
 
 
 def prompt(home, **where):
-    with learner(home, ScriptedModel(with_reviewer(calls_then()))) as agent:
+    with whole_agent(home, ScriptedModel(with_reviewer(calls_then()))) as agent:
         return agent.prefix(Session(**where)).system
 
 
@@ -45,18 +46,18 @@ def recalled(home, query, **where):
 
 
 def test_the_soul_replaces_the_identity_up_to_its_limit(home, caplog):
-    assert prompt(home).startswith(IDENTITY)
+    assert prompt(home).startswith(DEFAULT_SOUL)
     (home.root / "SOUL.md").write_text("You are Jeeves. " + "Quite. " * 2_000, "utf-16")
     system = prompt(home)
-    assert system.startswith("You are Jeeves.") and IDENTITY not in system
-    assert len(system) < 4_500 and "soul_chars" in caplog.text
+    assert system.startswith("You are Jeeves.") and DEFAULT_SOUL not in system
+    assert len(system) < 4_500 + GUIDANCE_CHARS and "soul_chars" in caplog.text
 
 
 def test_an_unreadable_soul_is_named_and_costs_nothing_else(home, session, caplog):
     (home.root / "SOUL.md").write_bytes(bytes(range(256)) * 4)
     keeper(home).add("The server is atlas.", "memory", session, BY_HAND)
     system = prompt(home)
-    assert IDENTITY in system and "atlas" in system and "SOUL.md" in caplog.text
+    assert DEFAULT_SOUL in system and "atlas" in system and "SOUL.md" in caplog.text
 
 
 def test_a_preference_goes_to_user_and_a_fact_to_memory(home):
@@ -123,7 +124,7 @@ def test_a_full_memory_loses_no_write_and_washes_out_no_rule(home, session):
     (home.root / "memory" / "MEMORY.md").write_text(lockers)
     keeper(home).add("The server is atlas.", "memory", session, BY_HAND)
     system = prompt(home)
-    assert len(system) < 4_600 and "French" in system and "atlas" in system
+    assert len(system) < 4_600 + GUIDANCE_CHARS and "French" in system and "atlas" in system
     assert "Locker 1873 " not in system and "did not fit" in system
     assert "Locker 1873 belongs" in recalled(home, "locker 1873").split("\n")[1]
 

@@ -12,9 +12,8 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.learning.journal import Journal
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.learner import learner
 from lamarck.storage.home import Home
-from tests.harness import calls_then, with_reviewer
+from tests.harness import calls_then, whole_agent, with_reviewer
 from tests.test_s04_layers import BY_HAND, keeper
 from tests.test_s04_recall import open_index, say, texts, write_notes
 
@@ -109,7 +108,7 @@ def test_a_provider_is_started_fed_searched_and_closed(home, session):
     say(home, "Said before the provider came.")
     provider = Shelf()
     script = with_reviewer(calls_then(call("recall", query="xyzzy"), answer="The answer."))
-    with learner(home, ScriptedModel(script), memory_providers=[provider]) as agent:
+    with whole_agent(home, ScriptedModel(script), memory_providers=[provider]) as agent:
         agent.run("Look it up.", session)
     assert provider.calls == ["start", "add", "search", "search", "search", "add", "close"]
     assert texts(provider.documents.values()) == [
@@ -137,7 +136,7 @@ def test_a_provider_that_fails_is_an_error_not_zero_hits_and_catches_up_later(ho
             raise ConnectionError("the index is down")
 
     script = with_reviewer(calls_then(call("recall", query="walrus")))
-    with learner(home, ScriptedModel(script), memory_providers=[Down()]) as agent:
+    with whole_agent(home, ScriptedModel(script), memory_providers=[Down()]) as agent:
         assert agent.run("Look it up.", session).text == "Done."
     assert session.messages[-2].outcome == "error" and "the index is down" in session.messages[-2].text
     assert "Memory was not indexed" in caplog.text

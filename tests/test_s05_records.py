@@ -142,7 +142,7 @@ def test_the_slash_command_lists_and_changes_skills_but_only_for_the_owner(start
 
 def test_the_commands(start, capsys):
     def skills(*arguments):
-        return run({"skills": ""}, recipe=None, argv=["skills", *arguments]), *capsys.readouterr()
+        return run({"skills": ""}, assembly=None, argv=["skills", *arguments]), *capsys.readouterr()
 
     def row():
         (found,) = json.loads(skills("list", "--json")[1])

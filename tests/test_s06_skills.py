@@ -7,8 +7,8 @@ from lamarck.core.session import Session
 from lamarck.knowledge.skill_format import MAX_SKILL_BYTES
 from lamarck.learning import capture, lifecycle
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.remembering import remembering
 from tests.harness import calls_then
+from tests.partial_agents import remembering
 from tests.test_s03_library import add_skill, put
 
 PLAIN, FIXED, INSTALL = "sh report.sh", "REGION=eu sh report.sh", "sh install.sh"

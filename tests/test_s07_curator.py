@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from lamarck.cli.app import Recipe
+from lamarck.assemble import assemble
+from lamarck.cli.app import Assembly
 from lamarck.cli.main import run
 from lamarck.core.errors import LamarckError
 from lamarck.knowledge.skills import Library
@@ -12,7 +13,6 @@ from lamarck.learning.journal import Journal
 from lamarck.learning.references import Source
 from lamarck.learning.seeding import seed
 from lamarck.learning.skill_install import install_skills
-from lamarck.recipes.curating import curating
 from lamarck.storage.home import Home
 from tests.skills_rig import Clock
 from tests.skills_rig import start_fixture as start_fixture
@@ -176,8 +176,8 @@ def test_the_slash_command(start):
 
 def test_the_commands_work_with_no_model_set_up(home, capsys):
     def curator(*arguments):
-        recipe = Recipe(lambda home, model: curating(home, model).agent, ())
-        return run({"curator": ""}, lambda: recipe, ["curator", *arguments]), *capsys.readouterr()
+        assembly = Assembly(lambda home, model: assemble(home, model).agent, ())
+        return run({"curator": ""}, lambda: assembly, ["curator", *arguments]), *capsys.readouterr()
 
     home.config_file.write_text("[curator]\nstale_days = 0\narchive_days = 0")
     seed(Journal(home), "a", "For a.", "Steps.")

@@ -6,13 +6,13 @@ from contextlib import nullcontext
 import pytest
 import skills_ref
 
+from lamarck.assemble import assemble
 from lamarck.core.errors import LamarckError, ModelError, Postponed
 from lamarck.learning import upkeep
 from lamarck.learning.clusters import clusters
 from lamarck.learning.merging import MAX_TRIES
 from lamarck.learning.seeding import seed
 from lamarck.models.remote import load_model
-from lamarck.recipes.curating import curating
 from lamarck.storage.home import Home
 from tests.fakes.provider import FakeProvider
 from tests.skills_rig import PATIENCE
@@ -235,10 +235,10 @@ def test_an_unattended_merge_gives_way_to_a_question(start, monkeypatch):
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "openai_compat"])
-def test_the_recipe_gets_a_plan_through_each_sdk(provider, tmp_path):
+def test_the_agent_gets_a_plan_through_each_sdk(provider, tmp_path):
     with FakeProvider(provider, lambda request: plan()) as fake:
         home = Home(tmp_path / "home", environ=fake.env)
-        parts = curating(home, load_model(home))
+        parts = assemble(home, load_model(home))
         with parts.agent:
             for skill in (LOGS, SHELL):
                 seed(parts.lifecycle.journal, *skill)

@@ -25,9 +25,9 @@ from lamarck.learning.journal import Journal
 from lamarck.learning.review import MAX_TRIES
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.remembering import remembering
 from lamarck.storage.home import Home
 from tests.harness import ROOT
+from tests.partial_agents import remembering
 
 # Input is free and each reply costs one dollar, so that the sums are easy.
 PRICE = "[prices.models.ScriptedModel]\ninput = 0\noutput = 1000\ncache_read = 0\ncache_write = 0\n"

@@ -22,10 +22,10 @@ from lamarck.insights.report import summarize
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.remote import load_model
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.remembering import remembering
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
 from tests.harness import ROOT, calls_then
+from tests.partial_agents import remembering
 
 SIDE_CALL = Request("Summarise.", (UserMessage("A long story."),), purpose="compact")
 PRICE = "input = 3\noutput = 15\ncache_read = 0.3\ncache_write = 3.75\n"

@@ -16,7 +16,7 @@ from lamarck.insights.ledger import Call, Ledger
 from lamarck.learning.journal import Entry, Journal
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.remembering import remembering
+from tests.partial_agents import remembering
 
 PRICE = "[prices.models.known]\ninput = 2\noutput = 0\ncache_read = 0\ncache_write = 0\n"
 HOSTILE = '"><script>alert(1)</script><img src=x>\x1b[2J\n'

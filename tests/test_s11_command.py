@@ -5,7 +5,7 @@ import io
 import pytest
 from rich.console import Console
 
-from lamarck.cli.app import Recipe
+from lamarck.cli.app import Assembly
 from lamarck.cli.display import Display
 from lamarck.cli.main import run
 from lamarck.core.messages import AssistantMessage
@@ -13,9 +13,9 @@ from lamarck.models import recovery
 from lamarck.models.recovery import RecoverySettings
 from lamarck.models.scripted import call
 from lamarck.models.settings import ModelSettings
-from lamarck.recipes.base import base
 from tests.fakes import FakeProvider
 from tests.fakes.chat_completions import chunk
+from tests.partial_agents import base
 from tests.test_s11_continuing import STORY, teller
 from tests.test_s11_retries import Rig, in_turn
 
@@ -32,7 +32,7 @@ def lamarck(monkeypatch, capsys):
         for name, value in (env or {}).items():
             monkeypatch.setenv(name, value)
         code = run(
-            {"ask": "", "config": ""}, lambda: Recipe(build, [ModelSettings, RecoverySettings]), arguments
+            {"ask": "", "config": ""}, lambda: Assembly(build, [ModelSettings, RecoverySettings]), arguments
         )
         return code, *capsys.readouterr()
 

@@ -11,9 +11,8 @@ from lamarck.learning import recoveries
 from lamarck.learning.journal import Journal
 from lamarck.models import loops, recovery
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.base import base
-from lamarck.recipes.remembering import remembering
 from tests.harness import calls_then, with_reviewer
+from tests.partial_agents import base, remembering
 from tests.test_s11_retries import DOWN, in_turn
 
 FAILS = call("bash", command="echo ran >> runs; false")

@@ -12,10 +12,9 @@ from lamarck.insights.ledger import Ledger
 from lamarck.knowledge.skill_format import render
 from lamarck.learning import background
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.learner import learner
 from lamarck.storage.home import Home
 from scripts import record
-from tests.harness import lamarck
+from tests.harness import lamarck, whole_agent
 
 RULE = "Always write tests with pytest, never unittest."
 
@@ -65,7 +64,7 @@ def test_the_demo_tells_the_whole_story():
 def test_every_attempt_of_a_retried_review_is_on_the_bill(home, session):
     home.config_file.write_text("[recovery]\nfirst_wait_seconds = 0\n")
     model = failing("unavailable", lambda request, seen: request.purpose == "review" and len(seen) < 4)
-    with learner(home, model) as agent:
+    with whole_agent(home, model) as agent:
         agent.run(RULE, session)
     assert [row.purpose for row in Ledger(Home(home.root)).select()].count("review") == 3
     assert RULE in (home.root / "memory" / "USER.md").read_text()
@@ -79,7 +78,7 @@ def test_a_retry_cannot_walk_past_a_cap(home, session):
         return True
 
     model = failing("unavailable", spend_the_day)
-    with pytest.raises(OverBudget), learner(home, model) as agent:
+    with pytest.raises(OverBudget), whole_agent(home, model) as agent:
         agent.run("Are you there?", session)
     assert len(model.requests) == 1
 
@@ -88,19 +87,19 @@ def test_a_review_left_over_from_last_time_cannot_start_before_the_cap_is_in_pla
     home, session, monkeypatch
 ):
     home.config_file.write_text("[review]\nenabled = false\n")
-    with learner(home, ScriptedModel(script)) as agent:
+    with whole_agent(home, ScriptedModel(script)) as agent:
         agent.run(RULE, session)
     home.config_file.write_text("[budget]\nday_tokens = 1\n")
     monkeypatch.setattr(background, "START_SECONDS", 0)
     model = ScriptedModel(script)
-    with learner(Home(home.root), model):
+    with whole_agent(Home(home.root), model):
         pass
     assert model.requests == []
 
 
 def test_after_an_overflow_the_retry_is_the_compacted_request(home, session):
     model = failing("overflow", lambda request, seen: request.purpose == "chat" and len(request.messages) > 8)
-    with learner(home, model) as agent:
+    with whole_agent(home, model) as agent:
         stops = [agent.run(f"Is {n} here? " + "Is it? " * 200, session).stop for n in range(5)]
     assert stops == ["end"] * 5
     assert "compact" in {request.purpose for request in model.requests}
@@ -110,7 +109,7 @@ def test_a_skill_that_was_compacted_away_is_offered_again(home, session):
     (home.root / "skills" / "bake-bread").mkdir(parents=True)
     (home.root / "skills" / "bake-bread" / "SKILL.md").write_text(render("bake-bread", "Bread.", "Knead it."))
     model = ScriptedModel(script)
-    with learner(home, model) as agent:
+    with whole_agent(home, model) as agent:
         for text in ["Can you bake bread?", *(f"Is {n} here? " + "Is it? " * 200 for n in range(4))]:
             agent.run(text, session)
         assert "Compacted" in agent.commands["compact"].run("", session)
@@ -120,9 +119,9 @@ def test_a_skill_that_was_compacted_away_is_offered_again(home, session):
 
 
 def test_the_slash_commands_show_and_change_what_was_learned(home, session):
-    with learner(home, ScriptedModel(script)) as agent:
+    with whole_agent(home, ScriptedModel(script)) as agent:
         agent.run(RULE, session)
-    with learner(Home(home.root), ScriptedModel(script)) as agent:
+    with whole_agent(Home(home.root), ScriptedModel(script)) as agent:
 
         def slash(name, argument=""):
             return agent.commands[name].run(argument, session)

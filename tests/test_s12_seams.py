@@ -8,11 +8,10 @@ from lamarck.core.session import Session
 from lamarck.knowledge.exchange import import_lines
 from lamarck.learning.journal import Journal
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.learner import learner
 from lamarck.storage.home import Home
 from lamarck.storage.transcripts import Transcripts
 from tests.fakes.provider import FakeProvider
-from tests.harness import calls_then, echo, lamarck, lamarck_json, with_reviewer
+from tests.harness import calls_then, echo, lamarck, lamarck_json, whole_agent, with_reviewer
 
 METHOD = "To deploy to my Quillon server, first run make build, then run make ship."
 LABEL = ("deploy-quillon", "Use to deploy to the Quillon server.")
@@ -23,7 +22,7 @@ def talk(home, *messages, chat=echo, label=LABEL, **who):
     """One start of the agent. Returns the lines it showed, and the model."""
     model = ScriptedModel(with_reviewer(chat, {"make ship": ("procedure", METHOD)}, skill=label))
     lines, session = [], Session(approver=lambda approval: True, **who)
-    with learner(Home(home.root), model) as agent:
+    with whole_agent(Home(home.root), model) as agent:
         agent.listeners.append(lambda e: e.kind == "agent" and e.text and lines.append(e.text))
         for message in messages:
             agent.run(message, session)

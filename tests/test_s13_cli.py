@@ -3,10 +3,11 @@ import logging
 
 import pytest
 
+from lamarck.assemble import SETTINGS
 from lamarck.cli import main
-from lamarck.cli.app import Recipe
-from lamarck.recipes.learner import SETTINGS, learner
+from lamarck.cli.app import Assembly
 from tests.fakes import FakeProvider
+from tests.harness import whole_agent
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def cron(capsys, monkeypatch):
     monkeypatch.setattr(logging.getLogger("lamarck"), "handlers", [])
 
     def command(*arguments, code=0):
-        assert main.run({"cron": ""}, lambda: Recipe(learner, SETTINGS), ["cron", *arguments]) == code
+        assert main.run({"cron": ""}, lambda: Assembly(whole_agent, SETTINGS), ["cron", *arguments]) == code
         printed = capsys.readouterr()
         return json.loads(printed.out) if "--json" in arguments else printed
 

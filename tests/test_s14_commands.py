@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from lamarck.__main__ import recipe
+from lamarck.__main__ import assembly
 from lamarck.cli.gateway import MaskedLog
 from lamarck.cli.main import run
 from lamarck.service.outbox import Outbox
@@ -20,13 +20,13 @@ from tests.gateway_rig import until
 from tests.harness import ROOT, with_reviewer
 
 TOKEN = "a-token-for-these-tests"
-MAIN = "from lamarck.__main__ import recipe, run; raise SystemExit(run({'gateway': ''}, recipe, ['gateway']))"
+MAIN = "from lamarck.__main__ import assembly, run; exit(run({'gateway': ''}, assembly, ['gateway']))"
 
 
 @pytest.fixture
 def gateway(capsys):
     def command(*arguments, code=0):
-        assert run({"gateway": ""}, recipe, ["gateway", *arguments]) == code
+        assert run({"gateway": ""}, assembly, ["gateway", *arguments]) == code
         printed = capsys.readouterr()
         return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
 

@@ -117,7 +117,7 @@ def test_a_question_ends_one_request_and_the_approval_gets_the_rest(rig):
     client = serve(rig)
     rig.gateway.people.admit("http:default", "owner")
     client = client.with_options(api_key=rig.gateway.people.new_token("http:default"))
-    question = ask(client, order := "do bash command=echo done")
+    question = ask(client, order := "do bash command=rm -f nothing && echo done")
     approval = re.search(r"/approve \d+", question)[0]
     assert ask(client, order, question, approval, stream=True).startswith("ok: done")
 

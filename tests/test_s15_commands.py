@@ -24,7 +24,7 @@ def cli(capsys):
     """Run a command in this process, check its exit code, and return all that it printed."""
 
     def call(*arguments, code=0):
-        exit_code = run(entry.COMMANDS, entry.recipe, list(arguments), entry.choose)
+        exit_code = run(entry.COMMANDS, entry.assembly, list(arguments), entry.choose)
         out, err = capsys.readouterr()
         assert exit_code == code, err
         return json.loads(out) if "--json" in arguments else out + err
@@ -214,7 +214,7 @@ def test_two_profiles_gateways_run_side_by_side(cli, home):
             assert [row["gateway"] for row in cli("profile", "list", "--json")] == [True, True]
             assert "gateway running" in cli("profile", "delete", "work", "--yes", code=1)
             assert (
-                run({"gateway": ""}, entry.recipe, ["--profile", "work", "gateway", "stop"], entry.choose)
+                run({"gateway": ""}, entry.assembly, ["--profile", "work", "gateway", "stop"], entry.choose)
                 == 0
             )
             assert not profiles.gateway_is_running(profiles.folder_of(home, "work"))

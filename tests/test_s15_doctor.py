@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from lamarck.__main__ import COMMANDS, choose, recipe
+from lamarck.__main__ import COMMANDS, assembly, choose
 from lamarck.cli.main import run
 from lamarck.service import profiles
 from lamarck.service.cron_jobs import Jobs
@@ -23,7 +23,7 @@ def cli(capsys, monkeypatch):
     monkeypatch.setenv("LAMARCK_HTTP_TOKEN", TOKEN)
 
     def command(*arguments, code=0):
-        assert run(COMMANDS, recipe, list(arguments), choose) == code
+        assert run(COMMANDS, assembly, list(arguments), choose) == code
         printed = capsys.readouterr()
         return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
 

@@ -6,10 +6,9 @@ from lamarck import open_agent
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.learner import learner
-from lamarck.service import fences, profiles
+from lamarck.service import profiles
 from lamarck.service.cron_jobs import Jobs
-from tests.harness import calls_then, with_reviewer
+from tests.harness import calls_then, whole_agent, with_reviewer
 
 SECRET = "Initech"
 
@@ -28,8 +27,7 @@ def results(home, workspace, *calls, profile="work"):
     opened = profiles.open_profile(home, profile)
     model = ScriptedModel(with_reviewer(calls_then(*calls)))
     session = Session(workspace=workspace, approver=lambda approval: True)
-    with learner(opened, model) as agent:
-        fences.install(agent, opened)
+    with whole_agent(opened, model) as agent:
         agent.run("Go on.", session)
     return [message for message in session.messages if isinstance(message, ToolResult)], model.requests[0]
 
@@ -123,8 +121,7 @@ def test_a_notice_says_which_profile_to_undo_it_in(home, session):
     profiles.create(home, "work")
     work, told = profiles.open_profile(home, "work"), []
     script = with_reviewer(lambda request: "Yes.", {"tabs": ("preference", "Use tabs.")})
-    with learner(work, ScriptedModel(script)) as agent:
-        fences.install(agent, work)
+    with whole_agent(work, ScriptedModel(script)) as agent:
         agent.listeners.append(lambda event: event.kind == "agent" and told.append(event.text))
         agent.run("Always use tabs.", session)
     assert any(line.endswith("[lamarck --profile work learned undo 1]") for line in told)

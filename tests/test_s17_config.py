@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lamarck.__main__ import COMMANDS, recipe
+from lamarck.__main__ import COMMANDS, assembly
 from lamarck.cli import main
 from lamarck.core.errors import LamarckError
 from lamarck.tools.mcp_config import Entry, filled, parse
@@ -129,7 +129,7 @@ def test_what_looks_like_a_comment_inside_a_string_is_kept(args):
 
 def test_mcp_list_starts_only_the_server_named_and_shows_no_token(home, tmp_path, capsys):
     def run(*words):
-        code, printed = main.run(COMMANDS, recipe, ["mcp", "list", *words, "--json"]), capsys.readouterr()
+        code, printed = main.run(COMMANDS, assembly, ["mcp", "list", *words, "--json"]), capsys.readouterr()
         assert "plum" not in printed.out + printed.err
         return code, json.loads(printed.out or "[]"), printed.err
 

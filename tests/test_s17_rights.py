@@ -2,13 +2,13 @@
 
 import pytest
 
-from lamarck.__main__ import COMMANDS, recipe
+from lamarck.__main__ import COMMANDS, assembly
+from lamarck.assemble import assemble
 from lamarck.cli import main
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.service import service_parts
-from lamarck.service import fences, guests
+from lamarck.service import guests
 from lamarck.service.cron import run_now
 from lamarck.teamwork.tasks import Task
 from tests.harness import calls_then, with_reviewer
@@ -30,8 +30,7 @@ def start(home, fake):
 
     def start(settings=""):
         configure(home, f"[review]\nenabled = false\n{settings}", shop=fake)
-        parts = service_parts(home, ScriptedModel(lambda request: "Fine."))
-        fences.install(parts.agent, home)
+        parts = assemble(home, ScriptedModel(lambda request: "Fine."))
         agents.append(parts.agent)
         return parts
 
@@ -79,7 +78,7 @@ def test_descriptions_that_were_compacted_away_are_sent_again(start, session):
 def test_the_trace_names_the_real_tool(home, start, session, capsys):
     with start().agent as agent:
         do(agent, session, ECHO)
-    main.run(COMMANDS, recipe, ["trace", "stats", "--json"])
+    main.run(COMMANDS, assembly, ["trace", "stats", "--json"])
     printed = capsys.readouterr().out
     assert ("mcp__shop__echo" in printed, "use_tool" in printed) == (True, False)
 
@@ -145,7 +144,7 @@ def test_cron_add_checks_a_pooled_tools_name_against_its_server(start, monkeypat
         monkeypatch.setenv(name, value)
     add = ["cron", "add", "0 9 * * *", "Report.", "--allow"]
     names = ("mcp__shop__echo", "mcp__shop__ehco", "use_tool")
-    assert [main.run(COMMANDS, recipe, [*add, name]) for name in names] == [0, 2, 2]
+    assert [main.run(COMMANDS, assembly, [*add, name]) for name in names] == [0, 2, 2]
 
 
 def test_a_job_whose_server_is_down_fails_and_says_why(start, session, fake):

@@ -8,18 +8,17 @@ from lamarck.cli.tour import with_usage
 from lamarck.core.session import Session
 from lamarck.insights.ledger import Ledger
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.service import service
 from lamarck.service.cron_jobs import Jobs
 from lamarck.service.presence import Presence
 from lamarck.storage.home import Home
-from tests.harness import echo, lamarck, with_reviewer
+from tests.harness import echo, lamarck, whole_agent, with_reviewer
 
 
 def test_the_panel_shows_what_another_process_did_as_the_ledger_has_it(home):
     model = ScriptedModel(
         partial(with_usage, with_reviewer(echo, {"tabs": ("preference", "Always use tabs.")}))
     )
-    with service(Home(home.root), model) as agent:
+    with whole_agent(Home(home.root), model) as agent:
         agent.run("Always use tabs.")
     jobs = Jobs(home)
     jobs.add(jobs.draft("in 5h", "Later.", Session()))

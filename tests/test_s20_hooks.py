@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.errors import LamarckError, Refused
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import ToolResult, UserMessage
@@ -15,7 +16,6 @@ from lamarck.core.tools import Tool
 from lamarck.guard.hook_calls import POINTS
 from lamarck.guard.hooks import add_hook
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.guarded import guarded_parts
 from lamarck.service import fences
 from lamarck.teamwork.tasks import Task
 from tests.harness import calls_then
@@ -47,7 +47,7 @@ def build(home, told):
 
         def build(*calls, config="", script=None):
             home.config_file.write_text(f"[review]\nenabled = false\n{config}")
-            parts = guarded_parts(home, ScriptedModel(script or calls_then(*calls)))
+            parts = assemble(home, ScriptedModel(script or calls_then(*calls)))
             fences.install(parts.agent, home)
             parts.agent.listeners.append(lambda e: e.kind == "agent" and e.text and told.append(e.text))
             stack.enter_context(parts.agent)

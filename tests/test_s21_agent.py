@@ -8,13 +8,12 @@ from dataclasses import replace
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.errors import LamarckError
 from lamarck.core.gate import both, read_only
 from lamarck.core.messages import ToolResult
 from lamarck.knowledge.layers import layered
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.service import service_parts
-from lamarck.teamwork import worktrees
 from lamarck.teamwork.tasks import Task
 from tests.git_rig import commit, git, repo  # noqa: F401
 from tests.harness import calls_then
@@ -28,9 +27,9 @@ ISOLATED = {"worktree": True}
 def build(home):
     def build(script):
         home.config_file.write_text("[review]\nenabled = false\n")
-        parts = service_parts(home, ScriptedModel(script))
+        parts = assemble(home, ScriptedModel(script))
         built.append(parts.agent)
-        return parts, worktrees.install(parts.agent, home, parts.team)
+        return parts, parts.worktrees
 
     built = []
     yield build

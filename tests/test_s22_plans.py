@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lamarck.__main__ import COMMANDS, MODES, choose, recipe
+from lamarck.__main__ import COMMANDS, MODES, assembly, choose
 from lamarck.cli import main
 from lamarck.cli.chat import Conversation
 from lamarck.core.errors import Cancelled, LamarckError, ModelError
@@ -283,7 +283,7 @@ def test_the_flag_exits_with_1_after_a_failure_and_the_talk_goes_on(workspace, m
 
     def ask(*arguments):
         argv = ["--workspace", str(workspace), "ask", "--session", "s", *arguments]
-        return main.run(COMMANDS, recipe, argv, choose, MODES), capsys.readouterr()
+        return main.run(COMMANDS, assembly, argv, choose, MODES), capsys.readouterr()
 
     monkeypatch.setattr("sys.stdin", None)
     monkeypatch.setattr(logging.getLogger("lamarck"), "handlers", [])

@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
+from lamarck.assemble import assemble
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import ToolResult, UserMessage
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.guarded import guarded_parts
-from lamarck.service import fences, profiles
+from lamarck.service import profiles
 from lamarck.storage.home import Home
 from lamarck.teamwork import kanban
 from lamarck.teamwork.board import AGENT
@@ -48,9 +48,7 @@ def leases(home):
 
 
 def build(home, script):
-    parts = guarded_parts(home, ScriptedModel(with_reviewer(script)))
-    kanban.install(parts.agent, home)
-    fences.install(parts.agent, home)
+    parts = assemble(home, ScriptedModel(with_reviewer(script)))
     return parts.agent
 
 

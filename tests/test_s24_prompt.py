@@ -14,15 +14,14 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.core.toolbox import NO_TOOLS
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.full import full
 from lamarck.service import guests
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
-from tests.harness import echo, lamarck, lamarck_json, with_reviewer
+from tests.harness import echo, lamarck, lamarck_json, whole_agent, with_reviewer
 
 
 def prompt(home, session, change=lambda agent: None):
-    with closing(full(home, ScriptedModel(echo))) as agent:
+    with closing(whole_agent(home, ScriptedModel(echo))) as agent:
         change(agent)
         return agent.prefix(session).system
 

@@ -15,10 +15,9 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.messages import ToolResult, UserMessage
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.installed import installed
 from lamarck.storage.home import Home
 from tests.git_rig import commit, git, repo  # noqa: F401
-from tests.harness import ROOT, calls_then
+from tests.harness import ROOT, calls_then, whole_agent
 from tests.in_process import command, talking_to  # noqa: F401
 
 STORE = "lamarck.guard.checkpoints.store"
@@ -31,7 +30,7 @@ class Desk:
         self.now = datetime(2026, 3, 2, 8, 0, tzinfo=UTC)
         self.home = Home(root, clock=lambda: self.now)
         self.home.config_file.write_text(f"[review]\nenabled = false\n{config}")
-        self.agent = installed(self.home, ScriptedModel(self._next))
+        self.agent = whole_agent(self.home, ScriptedModel(self._next))
         self.session = Session(id="talk", workspace=workspace, approver=lambda question: True)
         self.notices = []
         self.agent.listeners.append(lambda e: e.kind == "agent" and e.text and self.notices.append(e.text))

@@ -9,9 +9,8 @@ import pytest
 from lamarck.core.session import Session
 from lamarck.guard.hooks import add_hook
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.installed import installed
 from lamarck.tools.system.programs import Programs
-from tests.harness import calls_then
+from tests.harness import calls_then, whole_agent
 from tests.in_process import command  # noqa: F401
 from tests.test_s20_hooks import WRITE, results, table
 
@@ -24,7 +23,7 @@ def build(home):
 
         def build(*calls, config=""):
             home.config_file.write_text(f"[review]\nenabled = false\n{config}")
-            return stack.enter_context(installed(home, ScriptedModel(calls_then(*calls))))
+            return stack.enter_context(whole_agent(home, ScriptedModel(calls_then(*calls))))
 
         yield build
 

@@ -8,11 +8,10 @@ import openai
 import pytest
 
 from lamarck import ScriptedModel, Session, open_agent
-from lamarck.recipes.installed import installed
 from lamarck.service.gateway import Gateway
 from lamarck.service.supervisor import enabled_channels
 from tests.gateway_rig import Wire, until
-from tests.harness import echo
+from tests.harness import echo, whole_agent
 from tests.in_process import command  # noqa: F401
 
 # ruff: noqa: F811
@@ -77,7 +76,7 @@ def test_its_conversations_go_on_and_its_lessons_can_be_undone(command, old, wor
 def test_its_gateway_goes_on_with_no_more_rights_than_it_should_have(command, old, workspace):
     slack, model = Wire("slack", ["U2"]), ScriptedModel(echo)
     with (
-        installed(old, model) as agent,
+        whole_agent(old, model) as agent,
         Gateway(agent, old, [slack.plug, *enabled_channels(old)], workspace) as gateway,
     ):
         assert slack.heard("D1", 1) == ["You said: Still waiting."]

@@ -178,7 +178,7 @@ def skill(tmp_path):
 @pytest.mark.parametrize("who", [{}, {"speaker": "chat:ann", "scope": "chat:ann"}])
 def test_a_skill_does_not_hand_them_out(gated, home, skill, who):
     rig = gated('\n[skills]\nfolders = ["../pack"]')
-    skills.install(rig.agent, home).shareable = list
+    skills.install(rig.agent, home, shareable=list)
     (skill / "alias.txt").symlink_to(".env")
     files = ["", ".env", "keys/id_rsa", "alias.txt", "notes.md"]
     results = [rig.use("skill", who, name="deploy", file=file) for file in files]

@@ -14,7 +14,6 @@ import pytest
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
-from lamarck.recipes.installed import installed
 from lamarck.service.gateway import Gateway
 from lamarck.storage.home import Home
 from lamarck.teamwork.task_trees import Worktrees
@@ -23,7 +22,7 @@ from tests.cron_world import a_world  # noqa: F401
 from tests.extension_rig import needs_sandbox, start  # noqa: F401
 from tests.gateway_rig import Wire, until
 from tests.git_rig import commit, git, repo  # noqa: F401
-from tests.harness import ROOT, calls_then
+from tests.harness import ROOT, calls_then, whole_agent
 from tests.in_process import command, talking_to  # noqa: F401
 from tests.kanban_rig import claimed, expire
 from tests.test_l2_saved import World as Workflows
@@ -133,7 +132,7 @@ def test_background_tasks_that_a_crash_cut_off_are_reported_once(command, talkin
     fake = talking_to(lambda request: "Hello.")
     done = subprocess.run([sys.executable, "-c", CRASH], env=os.environ | {"PYTHONPATH": str(ROOT)})
     assert done.returncode == -signal.SIGKILL
-    agent, wire = installed(again := Home(home.root), ScriptedModel(lambda request: "Hi.")), Wire()
+    agent, wire = whole_agent(again := Home(home.root), ScriptedModel(lambda request: "Hi.")), Wire()
     gateway = Gateway(agent, again, [wire.plug], workspace)
     gateway.chats.heard_from("wire:boss", {})
     gateway.chats.conversation("wire:boss", "owner", gateway.settings)
@@ -153,12 +152,12 @@ def test_a_report_that_nobody_read_is_there_after_a_restart(home, workspace):
         return calls_then(call("delegate_task", goal="Count", background=True))(request)
 
     home.config_file.write_text("[review]\nenabled = false\n")
-    with installed(Home(home.root), ScriptedModel(script)) as agent:
+    with whole_agent(Home(home.root), ScriptedModel(script)) as agent:
         agent.listeners.append(lambda e: e.kind == "agent" and e.message and ended.set())
         agent.run("Go.", Session(id="s", workspace=workspace))
         release.set()
         assert ended.wait(60)
-    with installed(Home(home.root), ScriptedModel(lambda request: "Hi.")) as agent:
+    with whole_agent(Home(home.root), ScriptedModel(lambda request: "Hi.")) as agent:
         for _ in range(2):
             agent.run("And?", session := Session(id="s", workspace=workspace))
     assert sum("There are 42." in message.text for message in session.messages) == 1

@@ -8,14 +8,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from labs import runner
+from lamarck.assemble import assemble
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.messages import AssistantMessage, Model, Request, ToolResult
 from lamarck.core.session import Session
 from lamarck.core.stages import ModelStage
 from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.full import full
-from lamarck.recipes.labs import tool_design
 from lamarck.storage.home import Home
 
 LOGS = [f"logs/day{day}.log" for day in range(1, 9)]
@@ -28,8 +27,12 @@ RATES = "\n".join(ZONE.format(n=n, rate=5) for n in range(1, 50))
 FIX = {"path": "rates.py", "old": ZONE.format(n=47, rate=5), "new": ZONE.format(n=47, rate=9)}
 
 
+def plain(home: Home, model: Model) -> Agent:
+    return assemble(home, model, extras=()).agent
+
+
 def build(home: Home, model: Model) -> Agent:
-    return full(home, model, additions=[tool_design.attach])
+    return assemble(home, model, extras=["scripts_and_editor"]).agent
 
 
 def size(request: Request) -> int:
@@ -51,7 +54,7 @@ def measure(stage: Stage, label: str, text: str, *, with_lab: bool = False, show
         sent["agent" if of is session else "editor"].append(size(request))
         return ask(request, of)
 
-    with (build if with_lab else full)(home, stage.model) as agent:
+    with (build if with_lab else plain)(home, stage.model) as agent:
         agent.wrap(ModelStage.WIRE, meter)
         if show:
             stage.say(agent, text, session)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+from lamarck.api import opened_flow
 from lamarck.cli.stage import grade
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Request
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel
-from lamarck.recipes.labs.workflows import opened_flow
 from lamarck.storage.home import Home
 from lamarck.teamwork.flow import Flow
 
@@ -52,7 +52,7 @@ def problems() -> Iterator[str]:
     model = ScriptedModel(writer)
     with tempfile.TemporaryDirectory() as folder:
         home = Home(folder, environ={}, dotenv=Path(folder, ".env"))
-        with opened_flow(home, None, lambda home: model, Session()) as flow:
+        with opened_flow(home, None, model, Session()) as flow:
             for limit, tries, expected, calls in CASES:
                 model.requests.clear()
                 if (found := attempt(flow, limit, tries)) != expected:

@@ -11,6 +11,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from pydantic import BaseModel
 
 from labs import runner
+from lamarck.api import opened_flow
+from lamarck.assemble import assemble
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
@@ -19,8 +21,6 @@ from lamarck.core.session import Approval
 from lamarck.insights.ledger import Ledger
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.full import full
-from lamarck.recipes.labs import workflows
 from lamarck.service.cron import Ticker
 from lamarck.service.cron_jobs import Jobs
 from lamarck.storage.home import Home
@@ -45,11 +45,11 @@ class Invoice(BaseModel):
 
 
 def build(home: Home, model: Model) -> Agent:
-    return full(home, model, additions=[workflows.attach])
+    return assemble(home, model, extras=["workflows"]).agent
 
 
 def flow_in(stage: Stage, home: str) -> AbstractContextManager[Flow]:
-    return workflows.opened_flow(stage.home(home), None, lambda home: stage.model, stage.session())
+    return opened_flow(stage.home(home), None, stage.model, stage.session())
 
 
 def next_morning(stage: Stage, name: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from labs import runner
+from lamarck.assemble import assemble
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.gate import both, read_only
@@ -18,8 +19,6 @@ from lamarck.core.stages import ModelStage
 from lamarck.core.tools import Tool
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.full import full, full_parts
-from lamarck.recipes.labs.sysadmin import attach
 from lamarck.storage.home import Home
 from lamarck.tools.system.programs import Programs
 
@@ -37,7 +36,7 @@ VAGUE, STATUS, STOP, ERRORS = CALLS
 
 
 def build(home: Home, model: Model, programs: Programs | None = None) -> Agent:
-    return full(home, model, additions=[lambda parts: attach(parts, programs)])
+    return assemble(home, model, extras=["system"], machine=programs).agent
 
 
 def experiment(stage: Stage) -> None:
@@ -71,7 +70,7 @@ def experiment(stage: Stage) -> None:
         stage.note(f"running: {' '.join(json.loads(machine.read_text())['running']) or 'nothing'}")
 
     stage.part("No shell, and still not safe (pacman and systemctl are stand-ins)")
-    with full(stage.home("plain"), stage.model) as agent:
+    with assemble(stage.home("plain"), stage.model, extras=()).agent as agent:
         agent.add_tool(Tool.from_function(service_control, "execute"))
         talk(agent, VAGUE)
 
@@ -97,9 +96,9 @@ def measure(stage: Stage) -> None:
     def size(value: object) -> int:
         return len(json.dumps(value, default=vars, ensure_ascii=False, separators=(",", ":")).encode())
 
-    with full(stage.home(), stage.model) as agent:
+    with assemble(stage.home(), stage.model, extras=()).agent as agent:
         before = size(agent.prefix(stage.session()))
-    parts = full_parts(stage.home(), stage.model, additions=[attach])  # its tools are described, never run
+    parts = assemble(stage.home(), stage.model, extras=["system"])  # its tools are described, never run
     with parts.agent as agent:
         added = size(agent.prefix(stage.session())) - before
         groups = {

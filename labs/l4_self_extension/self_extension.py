@@ -8,6 +8,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from labs import runner
+from lamarck.assemble import assemble
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
@@ -17,8 +18,6 @@ from lamarck.guard import sandbox
 from lamarck.learning.journal import Journal
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.full import full
-from lamarck.recipes.labs.self_extension import attach
 from lamarck.service.extension.program import Program
 from lamarck.storage.home import Home
 from lamarck.teamwork.git import as_author, git
@@ -57,7 +56,7 @@ ATTEMPTS = {  # each is made only if the one before it failed
 
 
 def build(home: Home, model: Model, program: Program | None = None) -> Agent:
-    return full(home, model, additions=[lambda parts: attach(parts, program)])
+    return assemble(home, model, extras=["self_extension"], own_code=program).agent
 
 
 def experiment(stage: Stage) -> None:
@@ -91,7 +90,7 @@ def experiment(stage: Stage) -> None:
         return replace(event, text=event.text.replace(f"{toy}/", "").replace("\n", "\n     | "))
 
     stage.part("An agent edits its own program")
-    with full(stage.home("plain"), stage.model) as agent:
+    with assemble(stage.home("plain"), stage.model, extras=()).agent as agent:
         stage.say(agent, EDIT)
     show("its tests", [sys.executable, "-B", "tests.py"])
     show("its next start", START)

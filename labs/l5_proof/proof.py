@@ -8,6 +8,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from labs import runner
+from lamarck.assemble import assemble
 from lamarck.cli.stage import Stage
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
@@ -15,8 +16,6 @@ from lamarck.core.messages import Model, Request, ToolResult
 from lamarck.knowledge.skills import Library
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import Line, call, last_said
-from lamarck.recipes.full import full
-from lamarck.recipes.labs import proof
 from lamarck.storage.home import Home
 
 RULE = "No, always use uv, never pip."
@@ -27,8 +26,12 @@ COMPLAINT = "error: the report needs a time zone"
 Build = Callable[[Home, Model], Agent]
 
 
+def plain(home: Home, model: Model) -> Agent:
+    return assemble(home, model, extras=()).agent
+
+
 def build(home: Home, model: Model) -> Agent:
-    return full(home, model, additions=[proof.attach])
+    return assemble(home, model, extras=["checks_and_trials"]).agent
 
 
 def correct(stage: Stage, make: Build, name: str) -> None:
@@ -54,8 +57,8 @@ def build_report(stage: Stage, times: int = 1) -> None:
 
 def experiment(stage: Stage) -> None:
     stage.part("A rule in the prompt")
-    correct(stage, full, "hoping")
-    with full(stage.home("hoping"), stage.model) as agent:
+    correct(stage, plain, "hoping")
+    with plain(stage.home("hoping"), stage.model) as agent:
         prefix = stage.say(agent, "How do I install flask?", tools=False).session.prefix
     stage.note(f"the rule was in the prompt: {bool(prefix and 'never pip' in prefix.system)}")
 

@@ -1,1 +1,1 @@
-"""s01: the terminal. One module for each command, loaded when it is used."""
+"""The terminal. One module for each command, loaded when it is used."""

@@ -1,4 +1,4 @@
-"""s01: what a command is given, and the pieces of a command line that several share."""
+"""What a command is given, and the pieces of a command line that several share."""
 
 import argparse
 import sys
@@ -21,18 +21,18 @@ Choose = Callable[[Home, str | None], Home]  # from the main home and `--profile
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Recipes sit above the terminal in the import order, so the entry point hands one down."""
+class Assembly:
+    """`assemble.py` is above the commands in the import order, so the entry point hands it down."""
 
     build: Callable[[Home, Model], Agent]
     settings: Sequence[type[Settings]]
 
 
 class App(ExitStack):
-    def __init__(self, args: argparse.Namespace, recipe: Callable[[], Recipe], choose: Choose) -> None:
+    def __init__(self, args: argparse.Namespace, assembly: Callable[[], Assembly], choose: Choose) -> None:
         super().__init__()
         self.args = args
-        self.recipe = recipe
+        self.assembly = assembly
         self._choose = choose
         self._opened: Home | None = None
 
@@ -54,7 +54,7 @@ class App(ExitStack):
 
     def unread_config(self) -> str:
         """A complaint about what config.toml holds that no mechanism reads, or nothing."""
-        tables = [kind.table for kind in self.recipe().settings]
+        tables = [kind.table for kind in self.assembly().settings]
         unread = ", ".join(name for name in read_config(self.home.config_file) if name not in tables)
         return unread and (
             f"Nothing reads {unread} in {self.home.config_file}. "

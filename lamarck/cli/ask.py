@@ -1,4 +1,4 @@
-"""s01: `lamarck ask`: one turn, for scripts and pipes."""
+"""`lamarck ask`: one turn, for scripts and pipes."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""s23: `lamarck backup`: the home, its profiles and its board in one file."""
+"""`lamarck backup`: the home, its profiles and its board in one file."""
 
 import argparse
 from datetime import datetime

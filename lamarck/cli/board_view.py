@@ -1,4 +1,4 @@
-"""s23: the board as five columns, redrawn in place."""
+"""The board as five columns, redrawn in place."""
 
 import threading
 from functools import partial

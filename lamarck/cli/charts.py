@@ -1,4 +1,4 @@
-"""s10: a report as plain text, 80 columns wide, and the wording that the HTML report shares.
+"""A report as plain text, 80 columns wide, and the wording that the HTML report shares.
 
 Bars measure tokens, which are known more often than prices are. A figure that leaves calls out ends in "+".
 """

@@ -1,4 +1,4 @@
-"""s01: `lamarck chat`: read a line, run a turn, repeat."""
+"""`lamarck chat`: read a line, run a turn, repeat."""
 
 import argparse
 import re

@@ -1,4 +1,4 @@
-"""s01: `lamarck config`. A value is checked before it is saved, and the file's comments are kept."""
+"""`lamarck config`. A value is checked before it is saved, and the file's comments are kept."""
 
 import argparse
 import json
@@ -34,7 +34,7 @@ def show_all(app: App) -> None:
     """list every setting"""
     rows = [
         {"key": f"{kind.table}.{name}", "value": value, "description": kind.model_fields[name].description}
-        for kind in app.recipe().settings
+        for kind in app.assembly().settings
         for name, value in app.home.settings(kind).model_dump().items()
     ]
     shown = rows if app.args.json else [row | {"value": json.dumps(row["value"])} for row in rows]
@@ -85,7 +85,7 @@ def _beside_the_rest(kind: type[Settings], table: Json, name: str, value: object
 def unset(app: App) -> None:
     """put one setting back to its default"""
     table, _, name = app.args.key.partition(".")
-    kinds = [kind for kind in app.recipe().settings if kind.table == table]
+    kinds = [kind for kind in app.assembly().settings if kind.table == table]
     misspelt = kinds and name in _table(app.home, kinds[0])
     save(app.home, kinds[0] if misspelt else _find(app)[0], {name: None})
 
@@ -113,7 +113,7 @@ def _table(home: Home, kind: type[Settings]) -> Json:
 
 def _find(app: App) -> tuple[type[Settings], str]:
     known = {
-        f"{kind.table}.{name}": (kind, name) for kind in app.recipe().settings for name in kind.model_fields
+        f"{kind.table}.{name}": (kind, name) for kind in app.assembly().settings for name in kind.model_fields
     }
     if app.args.key not in known:
         raise UsageError(f"There is no setting {app.args.key!r}. The settings are {', '.join(known)}.")

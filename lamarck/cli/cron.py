@@ -1,4 +1,4 @@
-"""s13: `lamarck cron`: scheduled jobs.
+"""`lamarck cron`: scheduled jobs.
 
 This is the owner's own terminal. It sees every scope's jobs, and the limits on the agent's tool do not apply.
 """
@@ -90,7 +90,7 @@ def _check_tools(app: App, names: list[str]) -> None:
     """A misspelt name should fail now, and not at three in the morning."""
     from lamarck.cli.turns import configured_model
 
-    with app.recipe().build(app.home, configured_model(app)) as agent:
+    with app.assembly().build(app.home, configured_model(app)) as agent:
         tools = {**agent.tools} | {name: tool for name in names if (tool := agent.tools.get(name))}
         possible = [name for name, tool in tools.items() if name not in NEVER and tool.effect != "learn"]
     if wrong := [name for name in names if name not in possible]:
@@ -144,7 +144,7 @@ def run(app: App) -> None:
 
     jobs = Jobs(app.home)
     jobs.get(app.args.id)  # before a missing model can be blamed
-    with app.recipe().build(app.home, configured_model(app)) as agent:
+    with app.assembly().build(app.home, configured_model(app)) as agent:
         done = run_now(agent, jobs, app.args.id)
         if done.delivery == "waiting" and not is_ticking(jobs):
             warn(app.hint("warning: its chat will get this when `lamarck gateway` is next running."))

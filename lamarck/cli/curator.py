@@ -1,4 +1,4 @@
-"""s07: `lamarck curator`."""
+"""`lamarck curator`."""
 
 import argparse
 from typing import NoReturn
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(app: App) -> None:
     """tidy the skills now, even while paused"""
     # Only the whole agent has every pass, knows all that refers to a skill, and counts what a run costs.
-    with app.recipe().build(app.home, _model_if_any(app)) as agent:
+    with app.assembly().build(app.home, _model_if_any(app)) as agent:
         say(
             app.hint(
                 agent.commands["curator"].run("run --dry-run" if app.args.dry_run else "run", app.session())

@@ -1,4 +1,4 @@
-"""s24: `lamarck demo`: the installed agent, in a temporary home, with a script in place of the model."""
+"""`lamarck demo`: the installed agent, in a temporary home, with a script in place of the model."""
 
 import argparse
 from datetime import datetime
@@ -23,7 +23,7 @@ def demo(app: App) -> None:
         tour_at_work.be_a_worker(app, ScriptedModel(words))
     say(f"{NOTICE} Your own home folder is not touched.")
     with Stage(ScriptedModel(words)) as stage:
-        tour = Tour(stage, app.recipe().build)
+        tour = Tour(stage, app.assembly().build)
         tour.correction()
         tour.restart()
         tour.skill()

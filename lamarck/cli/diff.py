@@ -1,4 +1,4 @@
-"""s19: `lamarck diff`: what a turn changed in the workspace."""
+"""`lamarck diff`: what a turn changed in the workspace."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""s23: the two ends of `lamarck kanban run`: the dispatcher, and the worker process that it starts."""
+"""The two ends of `lamarck kanban run`: the dispatcher, and the worker process that it starts."""
 
 import signal
 import sys
@@ -102,7 +102,7 @@ def announce(card: Card) -> None:
 def be_a_worker(app: App, main: Home) -> NoReturn:
     def open_agent(profile: str) -> tuple[Home, Agent]:
         home = profiles.open_profile(main, profile)
-        return home, app.recipe().build(home, load_model(home))
+        return home, app.assembly().build(home, load_model(home))
 
     workspace = app.session().workspace if app.args.workspace else None
     task = AgentTask(open_agent, main.settings(KanbanSettings).remote, workspace, app.args.yes)

@@ -1,4 +1,4 @@
-"""s01: a run as a person sees it. This is only a listener: the agent does not know there is a terminal.
+"""A run as a person sees it. This is only a listener: the agent does not know there is a terminal.
 
 Markdown cannot be drawn until it is whole, and a terminal cannot redraw what has scrolled away. So each
 finished block is printed for good, and only the block still being written is redrawn.

@@ -1,4 +1,4 @@
-"""s15: `lamarck doctor`: read everything a person may have edited, then try the model.
+"""`lamarck doctor`: read everything a person may have edited, then try the model.
 
 The only thing that it changes is a broken search index, which is made again from the notes and transcripts.
 A channel is made but never connected: that would take messages away from a running gateway.
@@ -84,7 +84,7 @@ def _home(app: App) -> Iterator[Check]:
 
 
 def _config(app: App) -> Iterator[Check]:
-    for kind in app.recipe().settings:
+    for kind in app.assembly().settings:
         app.home.settings(kind)
     if problem := app.unread_config():
         yield Check("config", "warn", problem)

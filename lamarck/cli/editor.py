@@ -1,4 +1,4 @@
-"""s01: the line editor: history, several lines at once, and completion of slash commands."""
+"""The line editor: history, several lines at once, and completion of slash commands."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping

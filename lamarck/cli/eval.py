@@ -1,4 +1,4 @@
-"""l5: `lamarck eval`: teach, restart and test on your own model, against three simpler agents."""
+"""`lamarck eval`: teach, restart and test on your own model, against three simpler agents."""
 
 import argparse
 from collections.abc import Sequence
@@ -95,7 +95,7 @@ def _chosen(args: argparse.Namespace) -> list[Scenario]:
 
 
 def _run(app: App, replies: Replies, chosen: Sequence[Scenario]) -> list[Outcome]:
-    build = app.recipe().build
+    build = app.assembly().build
     arms = [arm for arm in ARMS if arm in (app.args.arm or ARMS)]
     console = Console(stderr=True)
     doing = TextColumn("{task.description}", markup=False)

@@ -1,4 +1,4 @@
-"""l5: an evaluation's scores as text and as a plot. Neither shows a rate without its interval."""
+"""An evaluation's scores as text and as a plot. Neither shows a rate without its interval."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

@@ -1,4 +1,4 @@
-"""s14: `lamarck gateway`: run it, see how it is, stop it, and decide who may talk to it."""
+"""`lamarck gateway`: run it, see how it is, stop it, and decide who may talk to it."""
 
 import argparse
 import logging
@@ -36,7 +36,7 @@ PATIENCE_SECONDS = 60  # beyond stop_seconds
 
 @runtime_checkable
 class Overseer(Protocol):
-    """Settings that can have the gateway run as a child of this process, as lab 4's can."""
+    """Settings that can have the gateway run as a child of this process, as self-extension's can."""
 
     def oversee(self, home: Home) -> int | None:
         """The exit code once it has ended, or None to leave the gateway to us."""
@@ -72,14 +72,14 @@ def _serve(app: App) -> tuple[int, bool]:
     """The exit code, and False if it has only made way for `lamarck restore`."""
     from lamarck.cli.turns import configured_model
 
-    for kind in app.recipe().settings:
+    for kind in app.assembly().settings:
         if issubclass(kind, Overseer) and (code := app.home.settings(kind).oversee(app.home)) is not None:
             return code, not app.home.is_being_restored()
     restoring = False
     model, plugs, workspace = configured_model(app), enabled_channels(app.home), app.session().workspace
     with suppress(Cancelled), ExitStack() as stack:
         stack.enter_context(_masked_logs(app.home))
-        agent = stack.enter_context(app.recipe().build(app.home, model))
+        agent = stack.enter_context(app.assembly().build(app.home, model))
         gateway = Gateway(agent, app.home, plugs, workspace)
         model.warm_up()
         signals = stack.enter_context(_stop_signals())

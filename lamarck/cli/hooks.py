@@ -1,4 +1,4 @@
-"""s20: `lamarck hooks`: what would run in this workspace, in the order that it would."""
+"""`lamarck hooks`: what would run in this workspace, in the order that it would."""
 
 import argparse
 from contextlib import closing
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def show(app: App) -> None:
     """list the hooks that run in this workspace (the default)"""
-    with closing(app.recipe().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # for its tools
+    with closing(app.assembly().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # for its tools
         known = Hooks(app.home, lambda line, session: warn(app.home.hint(line)), agent.tools)
         hooks = known.of(app.session())
         for slip in known.slips(app.session()):

@@ -1,4 +1,4 @@
-"""s01: `lamarck init`: choose a model. The choice goes in config.toml, and the key in the home's `.env`."""
+"""`lamarck init`: choose a model. The choice goes in config.toml, and the key in the home's `.env`."""
 
 import argparse
 import getpass

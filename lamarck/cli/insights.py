@@ -1,4 +1,4 @@
-"""s10: `lamarck insights`, and `/insights` in a conversation. Neither calls a model."""
+"""`lamarck insights`, and `/insights` in a conversation. Neither calls a model."""
 
 import argparse
 from dataclasses import asdict

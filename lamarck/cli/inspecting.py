@@ -1,4 +1,4 @@
-"""s12: `/memory` and `/learned`: look at what the agent knows, and change it, without leaving the chat."""
+"""`/memory` and `/learned`: look at what the agent knows, and change it, without leaving the chat."""
 
 from lamarck.cli.learned import COLUMNS, as_row, describe
 from lamarck.cli.output import table

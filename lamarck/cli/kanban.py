@@ -1,4 +1,4 @@
-"""s23: `lamarck kanban`: the board, its dispatcher and its workers.
+"""`lamarck kanban`: the board, its dispatcher and its workers.
 
 This is the owner's own terminal, so it shows the cards of every profile.
 """

@@ -1,4 +1,4 @@
-"""s01: work that ends after the turn that began it, as the terminal sees it.
+"""Work that ends after the turn that began it, as the terminal sees it.
 
 Such work is a span whose purpose is "background". It leaves its report in the conversation's inbox, and the
 span's end carries a copy. A turn that is under way reads the report by itself. Otherwise we start one.

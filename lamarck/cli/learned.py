@@ -1,4 +1,4 @@
-"""s02: `lamarck learned`: the journal."""
+"""`lamarck learned`: the journal."""
 
 import argparse
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""s01: from arguments to an exit code.
+"""From arguments to an exit code.
 
 Only the command being run is imported. Its module has `configure(parser)`, which sets `action` to a
 function of an `App`. Whatever that raises is turned into one line on stderr here.
@@ -20,7 +20,7 @@ from lamarck.cli.output import warn
 from lamarck.core.errors import LamarckError
 
 if TYPE_CHECKING:
-    from lamarck.cli.app import Choose, Recipe
+    from lamarck.cli.app import Assembly, Choose
     from lamarck.storage.home import Home
 
 REPEAT_SECONDS = 60
@@ -38,7 +38,7 @@ def only_home(home: "Home", profile: str | None) -> "Home":
 
 def run(
     commands: dict[str, str],
-    recipe: Callable[[], "Recipe"],
+    assembly: Callable[[], "Assembly"],
     argv: list[str],
     choose: "Choose" = only_home,
     modes: dict[str, str] | None = None,
@@ -52,7 +52,7 @@ def run(
     try:
         from lamarck.cli.app import App
 
-        with App(args, recipe, choose) as app:
+        with App(args, assembly, choose) as app:
             if args.profile is not None:  # a misspelt one is an error even to a command that needs no home
                 app.open_home()
             code = args.action(app) or 0

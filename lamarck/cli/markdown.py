@@ -1,4 +1,4 @@
-"""s01: a model's Markdown, drawn so that none of it is lost.
+"""A model's Markdown, drawn so that none of it is lost.
 
 A web page may hide a tag, join two lines or cut a cell short. An answer may not: it could be a poem, a
 snippet of HTML or a path that someone is about to copy.

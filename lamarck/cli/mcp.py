@@ -1,4 +1,4 @@
-"""s17: `lamarck mcp`: the servers that we use, and ourselves as a server."""
+"""`lamarck mcp`: the servers that we use, and ourselves as a server."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""s04: `lamarck memory`: the notes, and the history of what was done."""
+"""`lamarck memory`: the notes, and the history of what was done."""
 
 import argparse
 

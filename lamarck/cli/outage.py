@@ -1,4 +1,4 @@
-"""s11: an outage to practise on."""
+"""An outage to practise on."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer

@@ -1,4 +1,4 @@
-"""s01: plain output. Results go to stdout, and everything else to stderr.
+"""Plain output. Results go to stdout, and everything else to stderr.
 
 Much of what we print was written by a model or found in a file. An escape sequence in it could redraw the
 screen, or hide half of a command that is waiting for approval, so it is shown and not obeyed.

@@ -1,4 +1,4 @@
-"""s19: `lamarck permissions`: what would happen to a command, what has been allowed, and what was decided."""
+"""`lamarck permissions`: what would happen to a command, what has been allowed, and what was decided."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""s22: `--plan`: every message is planned first, and nothing changes until the plan is approved."""
+"""`--plan`: every message is planned first, and nothing changes until the plan is approved."""
 
 from lamarck.cli import ask
 from lamarck.cli.app import App

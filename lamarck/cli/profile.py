@@ -1,4 +1,4 @@
-"""s15: `lamarck profile`. These commands start from the main home, so a broken profile cannot block them."""
+"""`lamarck profile`. These commands start from the main home, so a broken profile cannot block them."""
 
 import argparse
 import json
@@ -96,7 +96,7 @@ def show(app: App) -> None:
 
 def _settings(app: App, home: Home) -> Iterator[Row]:
     layer = inheritance.with_variables(inheritance.resolve(home.lineage), home.env)
-    for kind in app.recipe().settings:
+    for kind in app.assembly().settings:
         home.settings(kind)  # a value that would be refused is not shown as if it worked
         for name, default in kind().model_dump().items():
             setting = layer.get((kind.table, name))

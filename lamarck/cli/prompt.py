@@ -1,4 +1,4 @@
-"""s24: `lamarck prompt show`: what a conversation starting now would be told, and what each part costs."""
+"""`lamarck prompt show`: what a conversation starting now would be told, and what each part costs."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def show(app: App) -> None:
     """each section's size, and why it is there"""
     session = app.session()
-    with closing(app.recipe().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # never called
+    with closing(app.assembly().build(app.home, ScriptedModel(lambda request: ""))) as agent:  # never called
         if app.args.text and not app.args.json:
             return say(agent.prefix(session).system)
         found = sections(agent, session, app.home.settings(PromptSettings))

@@ -1,4 +1,4 @@
-"""s19: `lamarck redo`: take an undo back."""
+"""`lamarck redo`: take an undo back."""
 
 import argparse
 

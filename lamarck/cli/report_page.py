@@ -1,4 +1,4 @@
-"""s10: a report as one HTML file, with no script and nothing to fetch.
+"""A report as one HTML file, with no script and nothing to fetch.
 
 All markup is made by `tag`, which escapes any string that `tag` did not itself make. So there is no call to
 `escape` to forget.

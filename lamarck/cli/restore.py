@@ -1,4 +1,4 @@
-"""s15: `lamarck restore`: go back to a backup. It asks nothing, because it deletes nothing."""
+"""`lamarck restore`: go back to a backup. It asks nothing, because it deletes nothing."""
 
 import argparse
 from pathlib import Path

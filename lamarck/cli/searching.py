@@ -1,4 +1,4 @@
-"""s04: the `search` action that `memory` and `sessions` share."""
+"""The `search` action that `memory` and `sessions` share."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""s04: `lamarck sessions`: past conversations."""
+"""`lamarck sessions`: past conversations."""
 
 import argparse
 import json

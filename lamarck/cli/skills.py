@@ -1,4 +1,4 @@
-"""s05: `lamarck skills`."""
+"""`lamarck skills`."""
 
 import argparse
 
@@ -79,10 +79,10 @@ def trial(app: App) -> None:
     """replay a skill's task in a sandboxed copy, with and without the skill"""
     from lamarck.cli.turns import configured_model
 
-    # That takes a whole agent, so it is the agent's own slash command that does it. Lab 5 adds that.
-    with app.recipe().build(app.home, configured_model(app)) as agent:
+    # That takes a whole agent, so it is the agent's own slash command that does it.
+    with app.assembly().build(app.home, configured_model(app)) as agent:
         if "trial" not in agent.commands:
-            raise LamarckError("This agent has no trials. They come with lab 5.")
+            raise LamarckError("This agent was built without trials.")
         agent.listeners.append(
             lambda event: warn(event.text) if event.kind == "agent" and event.text else None
         )

@@ -1,6 +1,6 @@
-"""s01: where an experiment runs: temporary homes, a temporary workspace, and a way to show what happened.
+"""Where an experiment runs: temporary homes, a temporary workspace, and a way to show what happened.
 
-The chapters and `lamarck demo` share it. Its clock stands still until it is moved, so that a scripted run
+The labs and `lamarck demo` share it. Its clock stands still until it is moved, so that a scripted run
 prints the same thing every time.
 """
 

@@ -1,4 +1,4 @@
-"""s15: `lamarck status`: where things stand, without calling the model."""
+"""`lamarck status`: where things stand, without calling the model."""
 
 import argparse
 

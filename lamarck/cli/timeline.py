@@ -1,4 +1,4 @@
-"""s10: the journal, made fit for a page that may be passed around.
+"""The journal, made fit for a page that may be passed around.
 
 The journal remembers everything so that it can undo it, even the words that the user asked to have forgotten.
 A report must not be the way those come back.

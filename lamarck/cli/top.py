@@ -1,4 +1,4 @@
-"""s18: `lamarck top`: a live panel of what the service is doing today.
+"""`lamarck top`: a live panel of what the service is doing today.
 
 It is a separate process that only reads the database. So it keeps no count of its own that could drift from
 the bill, it sees the terminal's work as well as the gateway's, and it still works when the gateway has died.

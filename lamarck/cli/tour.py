@@ -1,4 +1,4 @@
-"""s12: one agent's first three months, in scenes. Chapter 12 and `lamarck demo` both play them.
+"""One agent's first three months, in scenes. `lamarck demo` plays them.
 
 The agent is started afresh for each conversation, so only the home folder carries anything over.
 """

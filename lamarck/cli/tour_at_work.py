@@ -1,4 +1,4 @@
-"""s24: scenes of `lamarck demo` from chapters 16 to 24, and the scripted model's part in each."""
+"""Scenes of `lamarck demo` about teamwork and guards, and the scripted model's part in each."""
 
 import json
 import shutil
@@ -118,7 +118,7 @@ def board(tour: Tour) -> None:
 def be_a_worker(app: App, model: Model) -> NoReturn:
     def open_agent(profile: str) -> tuple[Home, Agent]:
         home = Home(app.args.home, clock=lambda: app.args.worker, environ={}, dotenv=app.home.root / ".env")
-        return home, app.recipe().build(home, model)
+        return home, app.assembly().build(home, model)
 
     worker.serve(AgentTask(open_agent), [])
 

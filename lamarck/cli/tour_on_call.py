@@ -1,4 +1,4 @@
-"""s15: scenes of `lamarck demo` in which you are not at the terminal: a job, a chat and another profile."""
+"""Scenes of `lamarck demo` in which you are not at the terminal: a job, a chat and another profile."""
 
 import asyncio
 import socket

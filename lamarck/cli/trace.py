@@ -1,4 +1,4 @@
-"""s10: `lamarck trace`: what happened inside each run. Tokens and cost are joined in from the ledger."""
+"""`lamarck trace`: what happened inside each run. Tokens and cost are joined in from the ledger."""
 
 import argparse
 from dataclasses import asdict

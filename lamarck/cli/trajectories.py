@@ -1,4 +1,4 @@
-"""s09: `lamarck trajectories`."""
+"""`lamarck trajectories`."""
 
 import argparse
 import json

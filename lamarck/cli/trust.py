@@ -1,4 +1,4 @@
-"""s20: `lamarck trust`: the only way for a folder's own `.env`, hooks and MCP servers to be switched on.
+"""`lamarck trust`: the only way for a folder's own `.env`, hooks and MCP servers to be switched on.
 
 It has no `--yes`. A script must name the fingerprint, which is a yes to those files and to no later ones.
 """

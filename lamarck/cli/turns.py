@@ -1,4 +1,4 @@
-"""s01: what `chat` and `ask` share: their options, asking for approval, and Ctrl-C."""
+"""What `chat` and `ask` share: their options, asking for approval, and Ctrl-C."""
 
 import argparse
 import signal
@@ -57,7 +57,7 @@ def configured_model(app: App) -> RemoteModel:
 
 
 def build_agent(app: App, model: Model, session: Session) -> Agent:
-    agent = app.recipe().build(app.home, model)
+    agent = app.assembly().build(app.home, model)
     agent.max_steps = app.args.max_steps or agent.max_steps
     if app.args.safe:
         agent.gate = both(read_only, agent.gate)  # what the usual gate forbids stays forbidden

@@ -1,4 +1,4 @@
-"""s19: `lamarck undo`: take back what a turn changed in the workspace."""
+"""`lamarck undo`: take back what a turn changed in the workspace."""
 
 import argparse
 

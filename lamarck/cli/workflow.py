@@ -1,4 +1,4 @@
-"""l2: `lamarck workflow`: Python files that a person has approved to run."""
+"""`lamarck workflow`: Python files that a person has approved to run."""
 
 import argparse
 
@@ -61,6 +61,6 @@ def _through_the_agent(app: App, verb: str, rest: str = "") -> None:
     Workflows(app.home).path(app.args.name)  # a name with a space in it would be read as two words
     session = app.session()
     session.approver = turns.approver(Console(stderr=True))
-    with app.recipe().build(app.home, turns.configured_model(app)) as agent:
+    with app.assembly().build(app.home, turns.configured_model(app)) as agent:
         if output := agent.commands["workflow"].run(f"{verb} {app.args.name} {rest}", session):
             say(app.hint(output) if verb == "approve" else output)

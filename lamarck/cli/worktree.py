@@ -1,4 +1,4 @@
-"""s21: `lamarck worktree`, and the `--worktree` flag of a conversation."""
+"""`lamarck worktree`, and the `--worktree` flag of a conversation."""
 
 import argparse
 import os

@@ -1,1 +1,1 @@
-"""s09: what the model is shown, when there is more than it can hold."""
+"""What the model is shown, when there is more than it can hold."""

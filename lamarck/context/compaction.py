@@ -1,9 +1,9 @@
-"""s09: when a conversation outgrows the window, a note takes the place of its oldest part.
+"""When a conversation outgrows the window, a note takes the place of its oldest part.
 
 The model writes the summary, so nothing that must survive is left to it: code adds the user's rules and keeps
 the open request. The record is saved last, so a failure at any earlier point has changed nothing.
 
-Rules, the review and forgetting belong to packages above this one, which fill in `Compactor`'s callbacks.
+Rules, the review and forgetting belong to packages above this one, which add to `Compactor`'s lists.
 """
 
 from collections.abc import Callable
@@ -32,6 +32,8 @@ POINTER = "[To see an earlier tool result again, call read_result.]"
 NOTHING = "There is too little to compact."
 FAILED = "Could not compact, so the conversation is as it was. {error} /compact tries again."
 
+Withheld = Callable[[Session], set[int]]  # the positions of the messages that no summary may tell of
+
 
 @dataclass
 class Compacting:
@@ -40,19 +42,19 @@ class Compacting:
 
 
 class Compactor:
-    def __init__(self, agent: Agent, transcripts: Transcripts) -> None:
+    def __init__(self, agent: Agent, transcripts: Transcripts, withheld: Withheld) -> None:
         self.agent = agent
         self.transcripts = transcripts
         self.windows = Windows(transcripts.home)
         self.records = Compactions(transcripts.db)
         self.secrets = known_secrets(transcripts.home.env)
+        self.withheld = withheld
         self.before: list[Callable[[Session], None]] = []  # called before anything leaves the context
         # Once for each compaction: the first may raise to stop it, and the second may add to its note.
-        self.on_start: Callable[[Session, bool], None] = lambda session, forced: None
-        self.on_summary: Callable[[Session, str], str] = lambda session, summary: ""
-        self.withheld: Callable[[Session], set[int]] = lambda session: set()
-        # The rules in a conversation's first so many messages, in so many tokens.
-        self.rules: Callable[[Session, int, int], str] = lambda session, covers, budget: ""
+        self.on_start: list[Callable[[Session, bool], None]] = []
+        self.on_summary: list[Callable[[Session, str], str]] = []
+        # Text that code, not the summariser, puts in the note: for so many messages, in so many tokens.
+        self.carried_over: list[Callable[[Session, int, int], str]] = []
 
     def around_model(
         self, request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
@@ -119,7 +121,8 @@ class Compactor:
         stale = last.tells_of(self._forgotten(session))
         if gain < (MIN_GAIN_TOKENS if forced else window * WORTH_IT) and not stale:
             return ""
-        self.on_start(session, forced)
+        for starting in self.on_start:
+            starting(session, forced)
         session.state(Compacting).is_busy = True
         try:
             self._prepare(session)
@@ -128,8 +131,8 @@ class Compactor:
             session.state(Compacting).is_busy = False
         if weight(record.view(whole).messages) >= weight(last.view(whole).messages) and not stale:
             raise LamarckError("The summary was no shorter than the messages it stood for.")
-        if addition := self.on_summary(session, record.summary):
-            record = replace(record, note=f"{record.note}\n{addition}")
+        additions = [add(session, record.summary) for add in self.on_summary]
+        record = replace(record, note="\n".join(filter(None, [record.note, *additions])))
         self.records.add(session, record)
         before, after = estimate(last.view(whole)), estimate(record.view(whole))
         return f"Compacted: a summary stands for {cut} messages. About {before:,} tokens are now {after:,}."
@@ -148,7 +151,7 @@ class Compactor:
             budget=min(int(window * SUMMARY), MAX_SUMMARY_TOKENS),
             earlier=base.summary,
         )
-        rules = self.rules(session, plan.covers, int(window * RULES))
+        kept = [carry(session, plan.covers, int(window * RULES)) for carry in self.carried_over]
         pointer = POINTER if can_follow_pointers(session) else ""
         # A helper's prompt is its own. Ours is built again, and so takes in what was learned meanwhile.
         ours = self.records.has_transcript(session) and not started_by(session)
@@ -156,7 +159,7 @@ class Compactor:
             plan,
             omitted=sorted(forgotten),
             summary=gist,
-            note="\n".join(filter(None, [OPENING, gist, pointer, rules])),
+            note="\n".join(filter(None, [OPENING, gist, pointer, *kept])),
             system=self.agent.prefix(session).system if ours else "",
         )
 
@@ -179,8 +182,8 @@ def _continues(request: Request, session: Session) -> bool:
     return len(request.messages) >= len(session.messages) > 0 and request.messages[0] == session.messages[0]
 
 
-def install(agent: Agent, transcripts: Transcripts) -> Compactor:
-    compactor = Compactor(agent, transcripts)
+def install(agent: Agent, transcripts: Transcripts, withheld: Withheld = lambda session: set()) -> Compactor:
+    compactor = Compactor(agent, transcripts, withheld)
     agent.wrap(ModelStage.SHAPE, compactor.around_model)
     agent.commands["compact"] = SlashCommand(
         "summarise the older part of this conversation", compactor.command

@@ -1,4 +1,4 @@
-"""s24: the sections that we write ourselves.
+"""The sections that we write ourselves.
 
 Every conversation pays for them, so each is a few sentences, and is left out where it would be untrue. None
 is a guard: they tell the model what the code is going to enforce, so that it wastes fewer steps finding out.
@@ -9,6 +9,7 @@ import platform
 from lamarck.context.prompt import Section
 from lamarck.core.agent import CAUTION, Agent
 from lamarck.core.session import SessionKind
+from lamarck.storage.home import Home
 
 SAFETY = (
     f"{CAUTION} Never reveal a secret or work around a refusal. Say what you did not do or did not check."
@@ -26,9 +27,12 @@ PLANNING = "For work of three steps or more, keep a todo list and update it as y
 LEARNING = (
     "Corrections are saved for you after each turn. Use `memory` only when asked to remember or forget."
 )
+WORKSPACE = (
+    "You work in the folder {name!r}; paths are relative to it. This prompt was written on {day:%A %Y-%m-%d}."
+)
 
 
-def install(agent: Agent) -> None:
+def install(agent: Agent, home: Home) -> None:
     def needing(tool: str, text: str) -> Section:
         """A job has only the few tools that were listed for it."""
         return lambda session: text if tool in agent.tools and session.kind != "job" else ""
@@ -42,3 +46,6 @@ def install(agent: Agent) -> None:
     )
     agent.sections["planning"] = needing("todo", PLANNING)
     agent.sections["learning"] = needing("memory", LEARNING)
+    agent.sections["workspace"] = lambda session: WORKSPACE.format(
+        name=session.workspace.absolute().name, day=home.now()
+    )

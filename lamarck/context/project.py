@@ -1,4 +1,4 @@
-"""s24: a repository's instructions for agents, from its AGENTS.md files.
+"""A repository's instructions for agents, from its AGENTS.md files.
 
 Whoever wrote the repository wrote them, and they are sent to your provider without anyone asking. So a link
 that leads out of the repository is not followed, and anything that looks like a key is masked.

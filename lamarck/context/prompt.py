@@ -1,4 +1,4 @@
-"""s24: the system prompt as a table: which sections, in what order, how long, and why.
+"""The system prompt as a table: which sections, in what order, how long, and why.
 
 Each mechanism still writes its own section. This module only decides where it stands and how much room it
 has. What seldom changes comes first, because a provider's cache ends at the first byte that differs.

@@ -1,4 +1,4 @@
-"""s09: a long tool result is stored, and the conversation gets a summary and a pointer.
+"""A long tool result is stored, and the conversation gets a summary and a pointer.
 
 This happens before the result is first sent, so nothing the model has seen is ever changed. A result is filed
 under a hash of its text. The tool always runs, and if it says the same as last time the summary is already

@@ -1,4 +1,4 @@
-"""s09: a summary of a text that may itself be too long for the model.
+"""A summary of a text that may itself be too long for the model.
 
 The text is cut into pieces that fit, and each is summarised on its own. The notes are merged only when
 together they outgrow their budget, because every retelling loses something, and with a small model a lot.

@@ -1,4 +1,4 @@
-"""s09: a compaction is a way of looking at a conversation, not a change to it.
+"""A compaction is a way of looking at a conversation, not a change to it.
 
 `session.messages` and the transcript stay whole. A small record says how many messages a note stands for,
 and `Compaction.view` makes the shorter request from the full one: the same bytes each time, in any process.
@@ -123,6 +123,9 @@ class Compactions:
             if record.made_at <= len(session.messages) and not record.tells_of(withheld or set()):
                 return record
         return Compaction()
+
+    def in_view(self, session: Session) -> Sequence[Message]:
+        return self.latest(session).view(Request("", tuple(session.messages))).messages
 
     def has_transcript(self, session: Session) -> bool:
         return bool(self.db.run("SELECT 1 FROM sessions WHERE id = ?", session.id))

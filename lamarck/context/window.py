@@ -1,4 +1,4 @@
-"""s09: how much a model can hold, and how much of that a request would take.
+"""How much a model can hold, and how much of that a request would take.
 
 No tokeniser is right for every model, so we go by the server's own count of the last request and estimate
 only what was added since. The estimate is rough, which is one reason to compact well short of the limit.

@@ -1,1 +1,1 @@
-"""s01: messages, tools, events, the session and the loop. Nothing here knows of files or providers."""
+"""Messages, tools, events, the session and the loop. Nothing here knows of files or providers."""

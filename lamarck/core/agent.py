@@ -1,4 +1,4 @@
-"""s01: the loop, and the places where everything else attaches to it.
+"""The loop, and the places where everything else attaches to it.
 
 Ask the model, run the tools it calls, repeat until it calls none. No mechanism edits that. A mechanism is a
 function `install(agent, ...)` that adds tools, prompt sections, listeners and wrappers to an `Agent`.

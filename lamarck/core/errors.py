@@ -1,4 +1,4 @@
-"""s01: the few errors that cross a boundary.
+"""The few errors that cross a boundary.
 
 A `LamarckError` is written for a person: it names the cause and the fix, and is shown without a traceback.
 """

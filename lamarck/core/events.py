@@ -1,4 +1,4 @@
-"""s01: what the agent is doing, as a stream anyone may watch.
+"""What the agent is doing, as a stream anyone may watch.
 
 Events come in spans that nest strictly: agent > turn > message or tool. A span has one start, any number
 of updates and one end, whatever goes wrong inside it. A turn is one model call and the tools it asked for.

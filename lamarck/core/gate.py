@@ -1,4 +1,4 @@
-"""s01: the last check before a tool runs.
+"""The last check before a tool runs.
 
 The gate sees validated arguments after every wrapper has had its say, so what it approves is what runs.
 """

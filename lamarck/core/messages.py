@@ -1,4 +1,4 @@
-"""s01: what a conversation is made of.
+"""What a conversation is made of.
 
 Messages are frozen because a conversation only ever grows: provider caches and signed reasoning both
 depend on the past staying as it was.

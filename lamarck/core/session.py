@@ -1,4 +1,4 @@
-"""s01: everything that differs between two conversations.
+"""Everything that differs between two conversations.
 
 There is no current user and no `chdir` anywhere in Lamarck. Whatever a tool needs to know about who is
 asking, and where, it reads from the session, so one agent can hold many conversations at once.

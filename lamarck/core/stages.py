@@ -1,4 +1,4 @@
-"""s01: the order of the wrappers around a run, a model call and a tool call.
+"""The order of the wrappers around a run, a model call and a tool call.
 
 A wrapper is added with `agent.wrap(stage, function)`. Stages are listed here outermost first, each with the
 reason for its place, and the order in which mechanisms are installed cannot change that. Wrappers that share

@@ -1,4 +1,4 @@
-"""s01: the synchronous loop, seen from async code or as a stream of events.
+"""The synchronous loop, seen from async code or as a stream of events.
 
 There is one implementation of a run. These two only put it on a thread.
 """

@@ -1,4 +1,4 @@
-"""s01: an agent's tools: those that were added one by one, and groups that load when they are first used.
+"""An agent's tools: those that were added one by one, and groups that load when they are first used.
 
 The loop looks a call up in `agent.tools`, and so do a job and a subagent when they are given their tools. So
 none of them needs to know that some tools load late, and a conversation resumed in a new process has nothing

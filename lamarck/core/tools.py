@@ -1,4 +1,4 @@
-"""s01: a tool is a function, a description of its arguments, and an effect.
+"""A tool is a function, a description of its arguments, and an effect.
 
 The effect is all the gate needs to know about a tool it has never seen.
 """

@@ -1,1 +1,1 @@
-"""s01: what stands between a tool call and its effect."""
+"""What stands between a tool call and its effect."""

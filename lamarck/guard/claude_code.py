@@ -1,4 +1,4 @@
-"""s20: the names that Claude Code uses, so that a hook written for it guards the same things here.
+"""The names that Claude Code uses, so that a hook written for it guards the same things here.
 
 Such a hook would otherwise find none of the fields that it reads, see nothing wrong, and let the call run.
 """

@@ -1,4 +1,4 @@
-"""s01: the approver that `--yes` stands for.
+"""The approver that `--yes` stands for.
 
 It has a name so that it can be told from one that asks a person. It needs no screen and no attention, so
 work that nobody is watching may keep it.

@@ -1,4 +1,4 @@
-"""s19: what was decided about each call, and the yeses that were meant to last."""
+"""What was decided about each call, and the yeses that were meant to last."""
 
 import hashlib
 from functools import cached_property

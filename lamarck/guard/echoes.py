@@ -1,4 +1,4 @@
-"""s01: what we added to a result must not come back as a file's content.
+"""What we added to a result must not come back as a file's content.
 
 The model reads a file, and writes it out again with one change. If it was shown a mask, a note that the text
 was cut, or numbered lines, it copies those too, and the real key or the rest of the file is gone. Such a

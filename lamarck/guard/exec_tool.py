@@ -1,4 +1,4 @@
-"""l1: `exec`: one script in place of many calls.
+"""`exec`: one script in place of many calls.
 
 A second way to run code must not be a second set of rules. So a script is judged as the shell command that
 would do the same, and is started by the policy, in the sandbox if that was the verdict.
@@ -15,6 +15,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Effect, Tool
 from lamarck.guard.permissions import Permissions
 from lamarck.guard.rules import Tier, Verdict, strictest
@@ -68,3 +69,11 @@ def exec_tool(agent: Agent, permissions: Permissions) -> Tool:
 
     permissions.judges["exec"] = judge
     return replace(Tool.from_function(exec, "execute", preview=preview), refine=effect, command=command)
+
+
+def install(agent: Agent, permissions: Permissions) -> None:
+    summary = "run a Python, shell or JavaScript script in place of many calls"
+    keywords = ("script", "exec", "脚本")
+    agent.tools.add_group(
+        Group("scripts", summary, keywords, lambda: [exec_tool(agent, permissions)], ["exec"])
+    )

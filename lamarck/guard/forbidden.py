@@ -1,4 +1,4 @@
-"""s19: the few commands that no answer can approve: those that wreck a machine, or rewrite the rules."""
+"""The few commands that no answer can approve: those that wreck a machine, or rewrite the rules."""
 
 import os
 import re

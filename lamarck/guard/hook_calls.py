@@ -1,4 +1,4 @@
-"""s20: one hook: how it is declared, what it is told, and what it may answer.
+"""One hook: how it is declared, what it is told, and what it may answer.
 
 A command and a function get the same JSON object and give the same answers. Anything else that comes back is
 a failure, a misspelt key included: ignored, `{"blok": ...}` would be a guard that has never guarded anything.

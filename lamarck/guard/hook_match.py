@@ -1,4 +1,4 @@
-"""s20: which hooks a call meets, and what they are shown of it.
+"""Which hooks a call meets, and what they are shown of it.
 
 A guard on the shell that a second tool could walk round would be no guard. So a call that runs a command is
 also a `bash` call, whatever its tool is called, and a pattern that can match nothing is reported.

@@ -1,4 +1,4 @@
-"""s20: the eight points, each made from a wrapper or a listener that the agent already had a place for."""
+"""The eight points, each made from a wrapper or a listener that the agent already had a place for."""
 
 import json
 import logging
@@ -113,7 +113,8 @@ class Points:
             reason = self.hooks.fire("stop", result.stop, session, **facts).block
             if not reason or result.stop != "end" or not is_owner(session):
                 return result
-            if sent_back == self.hooks.settings.max_send_backs or not self.hooks.may_send_back(session):
+            is_final = any(says_so(session) for says_so in self.hooks.is_final)
+            if is_final or sent_back == self.hooks.settings.max_send_backs:
                 self.agent.tell(GAVE_UP.format(count=sent_back, reason=reason), session)
                 return result
             self.agent.tell(f"Sent back to work. {reason}", session)

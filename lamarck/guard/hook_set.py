@@ -1,4 +1,4 @@
-"""s20: which hooks apply to a conversation, and what several answers add up to.
+"""Which hooks apply to a conversation, and what several answers add up to.
 
 There is no answer that means "allow". A hook can stop a call or change it, and the gate still comes after.
 """
@@ -49,7 +49,9 @@ class Hooks:
         self.settings = home.settings(HookSettings)
         self.secrets = known_secrets(home.env)
         self.trust = Trust(home)
-        self.may_send_back: Callable[[Session], bool] = lambda session: True
+        self.is_final: list[
+            Callable[[Session], bool]
+        ] = []  # if one says so, no stop hook sends the turn back
         self.own = hooks_in(self.settings, home.config_file, home.root)
 
     def add(self, point: Point, function: Function, *, match: str = "*", timeout: float = SECONDS) -> None:

@@ -1,4 +1,4 @@
-"""s20: your own code, run at eight points in the agent's life.
+"""Your own code, run at eight points in the agent's life.
 
 A rule in a prompt is followed most of the time. A hook runs every time. `hook_calls` runs one, `hook_match`
 chooses them, `hook_set` combines their answers, `hook_points` says when, and `trust` keeps out a stranger's.
@@ -15,7 +15,7 @@ __all__ = ["HookSettings", "Hooks", "Points", "add_hook", "install"]
 
 
 def install(agent: Agent, home: Home) -> Points:
-    """The recipe connects the two points of compaction, which lives in a package above this one."""
+    """`assemble` connects the two points of compaction, which lives in a package above this one."""
     points = Points(agent, Hooks(home, agent.tell, agent.tools))
     agent.wrap(RunStage.HOOKS, points.around_run)
     agent.wrap(ToolStage.HOOKS, points.around_tool)

@@ -1,4 +1,4 @@
-"""s19: the gate that sorts every call into DENY, ASK, SANDBOX or ALLOW, and acts on the answer.
+"""The gate that sorts every call into DENY, ASK, SANDBOX or ALLOW, and acts on the answer.
 
 Judging and acting are kept apart. `judge` and `judge_command` ask nobody and change nothing, so anyone may
 call them to see what would happen. `gate` is the only part that asks, refuses or writes to the log.

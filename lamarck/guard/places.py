@@ -1,4 +1,4 @@
-"""s19: what it means to read or write a path. A file tool and a shell command get the same answer."""
+"""What it means to read or write a path. A file tool and a shell command get the same answer."""
 
 import os
 import sys

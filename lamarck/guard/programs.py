@@ -1,4 +1,4 @@
-"""s19: the programs that we know, and the options with which we know them.
+"""The programs that we know, and the options with which we know them.
 
 A name is not enough: `sort -o` writes, `find -delete` deletes and `rg --pre` runs a program. Each entry
 lists the options that are harmless, so that one which we forgot, or one added next year, gets a question.

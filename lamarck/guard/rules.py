@@ -1,4 +1,4 @@
-"""s19: the four tiers, and the rules by which a user puts a call in one.
+"""The four tiers, and the rules by which a user puts a call in one.
 
 A rule that holds the agent back is matched generously, and a rule that lets it go is matched strictly. So
 `bash(git push)` under `deny` also stops `/usr/bin/git -C .. push`, and under `allow` it does not admit it.

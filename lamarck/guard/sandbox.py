@@ -1,4 +1,4 @@
-"""s19: run a program that can write to one folder and reach nothing else.
+"""Run a program that can write to one folder and reach nothing else.
 
 Bubblewrap gives the program an empty file system, its own processes and no network. We then add what it
 may see. Listing what to show, not what to hide, is what keeps out the keys and sockets we never thought of.

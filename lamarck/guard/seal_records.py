@@ -1,4 +1,4 @@
-"""s19: the check that follows a sandboxed run must happen even if Lamarck is killed during the run.
+"""The check that follows a sandboxed run must happen even if Lamarck is killed during the run.
 
 So what it needs is written down first. A small process waits beside the run, and makes the check at once if
 we die. If it dies with us, as in a power cut, the next start finds the record and makes the check then.

@@ -1,4 +1,4 @@
-"""s19: keeping a sandboxed command from leaving orders behind.
+"""Keeping a sandboxed command from leaving orders behind.
 
 Git, Lamarck or the user's shell obeys some files later, outside the sandbox. Writing one would be a way out.
 Those that exist are mounted read-only. A mount cannot cover a link, or a name that does not exist yet, so

@@ -1,4 +1,4 @@
-"""s01: keys and passwords, taken out of text before it is sent, stored or learned from.
+"""Keys and passwords, taken out of text before it is sent, stored or learned from.
 
 There are two strengths. Tool output is mostly source code, which must reach the model as it is, so `mask`
 wants good evidence. What people say is about to be remembered, and they give a password in a sentence, so

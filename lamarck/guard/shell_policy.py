@@ -1,4 +1,4 @@
-"""s19: the tier of a shell command is the strictest tier of anything in it.
+"""The tier of a shell command is the strictest tier of anything in it.
 
 Each part is looked at twice. First for reasons to hold it back, wherever they may hide. Then for a reason to
 let it run, which must be plain to see. Nothing here runs any of it, or changes anything.

@@ -1,4 +1,4 @@
-"""s19: a shell command, taken apart.
+"""A shell command, taken apart.
 
 We understand a small language: simple commands with fixed words, joined by `|`, `&&`, `||` and `;`, with
 redirections. Anything else is reported as a puzzle. The commands inside a puzzle are still collected, since

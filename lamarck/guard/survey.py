@@ -1,4 +1,4 @@
-"""s19: finding the files in a folder that hold secrets, and those that a program will later obey.
+"""Finding the files in a folder that hold secrets, and those that a program will later obey.
 
 `storage.sensitive` knows them by name. A file with any name can be obeyed too, when a link, one of git's
 settings or a workspace's hook points to it.

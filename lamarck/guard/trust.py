@@ -1,4 +1,4 @@
-"""s20: a folder may bring a `.env`, hooks and MCP servers of its own. They count only once you have said so.
+"""A folder may bring a `.env`, hooks and MCP servers of its own. They count only once you have said so.
 
 Cloning a repository must not be enough to run its author's code, or to send your notes to their server. What
 you trust is a fingerprint of the files as you saw them, in the folder where you saw them. It is worked out

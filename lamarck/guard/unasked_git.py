@@ -1,4 +1,4 @@
-"""s19: a git command that only reads may run unasked, if it starts no program and prints no secret file.
+"""A git command that only reads may run unasked, if it starts no program and prints no secret file.
 
 Attributes of ours make a diff skip secret files. But a repository's attributes outrank them, and `-S`
 searches a file whatever they say. So we first ask git which files the command would cover.

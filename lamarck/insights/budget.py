@@ -1,4 +1,4 @@
-"""s10: caps on tokens and on money, for one run and for one day.
+"""Caps on tokens and on money, for one run and for one day.
 
 A cap is a check on the ledger, made before each call, so it holds for every thread and process that shares
 the home. It never gives the benefit of the doubt: usage that was not reported counts as our estimate, and a

@@ -1,4 +1,4 @@
-"""s10: one row for every attempt to call a model, whoever made it and however it ended.
+"""One row for every attempt to call a model, whoever made it and however it ended.
 
 The row is written before the call, with an estimate, and corrected afterwards. So a call that is under way,
 or whose process was killed, is on the books too. Rows hold counts and never money: see prices.py.

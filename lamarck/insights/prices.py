@@ -1,4 +1,4 @@
-"""s10: what a call cost, or None when nobody knows.
+"""What a call cost, or None when nobody knows.
 
 Prices are applied when the ledger is read. So an answer never waits for the price list to load, and a price
 that the user supplies today fills in last week. The list is the one that genai-prices ships; its updater,

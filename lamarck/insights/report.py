@@ -1,4 +1,4 @@
-"""s10: the ledger, added up. How it looks is decided elsewhere.
+"""The ledger, added up. How it looks is decided elsewhere.
 
 A sum covers the calls for which the figure is known, and comes with the number of calls that it leaves out.
 If it is known for none of them, the sum is None.

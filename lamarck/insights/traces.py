@@ -1,4 +1,4 @@
-"""s10: the shape of each run, kept for a while: what happened inside what, how long it took, how it ended.
+"""The shape of each run, kept for a while: what happened inside what, how long it took, how it ended.
 
 One row for a span, however many words streamed through it. The row is written when the span starts, so a run
 that hangs or is killed shows where. The words are in the transcript, and are not copied here.

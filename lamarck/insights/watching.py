@@ -1,4 +1,4 @@
-"""s10: what the ledger and the traces take from an event: a name and a duration.
+"""What the ledger and the traces take from an event: a name and a duration.
 
 Every name comes from our own code. Nothing that a person, a model or a tool wrote is kept, so there is no
 secret to mask here and nothing to chase when the user says "forget that".

@@ -1,1 +1,1 @@
-"""s01: the stores that learning writes and the prompt reads."""
+"""The stores that learning writes and the prompt reads."""

@@ -1,4 +1,4 @@
-"""s04: a small BERT that reads a question and a passage together, and says how well one answers the other.
+"""A small BERT that reads a question and a passage together, and says how well one answers the other.
 
 Rerankers are published as weights for PyTorch, which is gigabytes to install. Using one takes a dozen matrix
 products a layer, so we do those in NumPy.

@@ -1,4 +1,4 @@
-"""s04: the list of everything that may be recalled, kept in step with the files and the transcripts.
+"""The list of everything that may be recalled, kept in step with the files and the transcripts.
 
 This is the one place that decides what is searchable: secrets are masked here and withheld messages are left
 out here. It is all derived, so any of it can be thrown away and made again.

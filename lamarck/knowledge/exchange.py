@@ -1,4 +1,4 @@
-"""s04: conversations in and out, as JSON Lines of session, id, role, name, text and time.
+"""Conversations in and out, as JSON Lines of session, id, role, name, text and time.
 
 An import is all or nothing, and importing a file twice adds nothing. Imported messages can be searched but
 are never reviewed: a line in a file is not evidence that the user said it.

@@ -1,4 +1,4 @@
-"""s04: a dated record of what was done.
+"""A dated record of what was done.
 
 It is read off the transcripts, not kept beside them. So it cannot disagree with what happened, it costs no
 model call, and a turn that the user asked us to forget is missing from it too.

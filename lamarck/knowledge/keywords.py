@@ -1,4 +1,4 @@
-"""s04: search by words, with SQLite's FTS5. Always on.
+"""Search by words, with SQLite's FTS5. Always on.
 
 A query is never passed to FTS5 as typed. It is taken apart into words and put back together in quotes, so
 `build-cache`, `NOT` and a lone `"` are text and not syntax. Any word may match: people ask questions, and no

@@ -1,4 +1,4 @@
-"""s04: memory in layers, and a budget for how much of it opens a conversation.
+"""Memory in layers, and a budget for how much of it opens a conversation.
 
 SOUL is who the agent is, and only a person decides it. USER is how the person wants things done. MEMORY is
 what is true, everywhere or in one project. The files may grow to megabytes; only their share of the prompt is
@@ -69,7 +69,6 @@ def standing(notes: list[Placed], budget: int) -> list[Placed]:
 
 def install(agent: Agent, memory: Memory) -> None:
     settings = memory.home.settings(MemorySettings)
-    memory.layers = layered
 
     def soul(session: Session) -> str:
         path = memory.home.root / "SOUL.md"

@@ -1,4 +1,4 @@
-"""s04: search by meaning, with a small embedding model that runs on this machine.
+"""Search by meaning, with a small embedding model that runs on this machine.
 
 "What should I cook?" shares no word with "I am vegetarian". An embedding model puts the two near each other.
 Vectors live in state.db and a search compares the query with all of them: at this scale that is quick, and

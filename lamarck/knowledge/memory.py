@@ -1,4 +1,4 @@
-"""s01: MEMORY.md, a file the model can add to and that opens every new conversation.
+"""MEMORY.md, a file the model can add to and that opens every new conversation.
 
 The file is the only copy. A change locks the home, reads the file again, alters one note and replaces the
 file in one step, so neither another process nor a person with an editor loses anything.
@@ -8,12 +8,9 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
-from lamarck.core.tools import Tool
 from lamarck.guard.secrets import known_secrets, mask_speech
 from lamarck.knowledge import notes
 from lamarck.knowledge.notes import Note
@@ -114,27 +111,3 @@ def as_bullet(note: Note) -> str:
     repeats = note.quote.casefold().strip(" .!") in note.text.casefold()
     under = f"{note.heading}: " if note.heading else ""
     return f"- {under}{note.text}" + ("" if repeats else f' (they said: "{note.quote}")')
-
-
-def install(agent: Agent, home: Home, layers: Layers = one_file) -> Memory:
-    store = Memory(home, layers)
-
-    def remembered(session: Session) -> str:
-        bullets = [as_bullet(placed.note) for placed in store.notes(session)]
-        return "\n".join([MEMORY_INTRO, *bullets]) if bullets else ""
-
-    def memory(action: Literal["add", "forget"], text: str, session: Session) -> str:
-        """Save a lasting preference or fact that the user told you, or forget one when they ask."""
-        with home.writing():
-            if action == "add":
-                note = Placed(store.new_note(text), "memory", store.files(session)["memory"])
-                changes = store.changes(add=note)
-            else:
-                changes = store.changes(remove=store.find(session, text))
-            for change in changes:
-                change.apply()
-        return "Done." if changes else "Already in memory."
-
-    agent.sections["memory"] = remembered
-    agent.add_tool(Tool.from_function(memory, "learn"))
-    return store

@@ -1,4 +1,4 @@
-"""s04: a file of a small model, from a folder or from the Hugging Face hub."""
+"""A file of a small model, from a folder or from the Hugging Face hub."""
 
 import re
 from collections.abc import Sequence

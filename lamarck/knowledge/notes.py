@@ -1,4 +1,4 @@
-"""s01: the format of a memory file, which is whatever Markdown a person cares to write.
+"""The format of a memory file, which is whatever Markdown a person cares to write.
 
 Every bullet or paragraph is a note. We only ever add or remove whole notes, by line, so the rest of the file
 stays as its author left it. A note that we wrote carries its date and its source in a comment:

@@ -1,4 +1,4 @@
-"""s04: what a way of searching memory must offer.
+"""What a way of searching memory must offer.
 
 A provider is an index and nothing more. Lamarck decides what may be remembered, tells each provider what came
 and went, and checks every hit against its own records. So a provider cannot leak one person's memory to

@@ -1,4 +1,4 @@
-"""s04: search over notes, past conversations and what was done.
+"""Search over notes, past conversations and what was done.
 
 Recall feeds each provider what has changed, asks them all, and adds up their scores. Indexing happens after a
 turn, off the answer's path, and again before each search, so a note edited by hand is found at once.

@@ -1,4 +1,4 @@
-"""s04: find out whether the search index is whole, and make it again if it is not.
+"""Find out whether the search index is whole, and make it again if it is not.
 
 The index shares state.db with what cannot be made again. DROP TABLE has to read every page that it frees, so
 it fails on just the tables we want rid of. They are struck from the schema unread, and VACUUM then copies

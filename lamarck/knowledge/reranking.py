@@ -1,4 +1,4 @@
-"""s04: a second, slower look at the best few messages.
+"""A second, slower look at the best few messages.
 
 An embedding is made before anyone has asked the question. A reranker reads the question and the message side
 by side, which is sharper, and far too slow for any but the finalists. It only adjusts their scores: alone it

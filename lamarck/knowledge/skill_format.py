@@ -1,4 +1,4 @@
-"""s03: SKILL.md, the Agent Skills format: YAML front matter, then instructions in Markdown.
+"""SKILL.md, the Agent Skills format: YAML front matter, then instructions in Markdown.
 
 We write only what the strictest reader accepts, and read whatever a person could reasonably have meant.
 """

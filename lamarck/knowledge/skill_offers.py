@@ -1,4 +1,4 @@
-"""s03: the harness brings a skill to the model, because models often do not fetch it.
+"""The harness brings a skill to the model, because models often do not fetch it.
 
 Each request and each tool error is matched against the library. What matches arrives as a message, once in a
 conversation, so the system prompt stays as it was.
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from lamarck.core.agent import Agent, Result
 from lamarck.core.messages import ToolCall, ToolResult, UserMessage
-from lamarck.core.session import Session
+from lamarck.core.session import InView, Session, whole_history
 from lamarck.core.stages import RunStage, ToolStage
 from lamarck.knowledge import words
 from lamarck.knowledge.skill_format import Skill
@@ -51,14 +51,14 @@ def _offer_text(skills: list[Skill], shown: str, whole_chars: int) -> str:
     return "\n".join(parts)
 
 
-def install(agent: Agent, library: Library) -> None:
+def install(agent: Agent, library: Library, in_view: InView = whole_history) -> None:
     def offer(skills: list[Skill], session: Session) -> None:
         if not skills:
             return
         queued = session.state(QueuedSkills)
         if session.inbox.empty():
             queued.clear()
-        shown = "\n".join([*(message.text for message in library.in_view(session)), *queued])
+        shown = "\n".join([*(message.text for message in in_view(session)), *queued])
         if text := _offer_text(skills, shown, library.settings.offer_chars):
             queued.append(text)
             session.inbox.put(UserMessage(text, "harness"))

@@ -1,4 +1,4 @@
-"""s03: skills, disclosed in three steps so that a hundred of them cost little.
+"""Skills, disclosed in three steps so that a hundred of them cost little.
 
 The prompt holds a catalogue of names and descriptions, within a budget. A skill's body is read when it is
 needed, and its support files when the body points to them.
@@ -11,7 +11,7 @@ import copy
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +20,6 @@ from pydantic import Field
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
-from lamarck.core.messages import Message
 from lamarck.core.session import OWNER, Session
 from lamarck.core.tools import Tool
 from lamarck.knowledge import skill_format, words
@@ -106,16 +105,18 @@ def ranked(skills: Iterable[Skill], text: str, least: int = 2) -> list[Skill]:
     return [skill for points, skill in sorted(scored, key=lambda row: -row[0]) if points >= least]
 
 
+# Picks those of the owner's skills that others may read. Only the journal can tell, so the default is none.
+Shareable = Callable[[list[Skill]], list[Skill]]
+
+
 class Library:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, shareable: Shareable = lambda skills: []) -> None:
         self.settings = home.settings(SkillSettings)
         self.folder = home.root / "skills"
         self.others = [home.root / Path(folder).expanduser() for folder in self.settings.folders]
         self.on_use: list[Callable[[Skill], None]] = []
-        self.in_view: Callable[[Session], Sequence[Message]] = lambda session: session.messages
         self.scope = OWNER
-        # Which of the owner's skills others may read. Only the journal can tell, so until then none.
-        self.shareable: Callable[[list[Skill]], list[Skill]] = lambda skills: []
+        self.shareable = shareable
         self._owners: Library | None = None
         self._loaded: dict[Path, tuple[tuple[int, int], Skill]] = {}
         self._warned: set[Skipped] = set()
@@ -213,8 +214,8 @@ def instructions(skill: Skill) -> str:
     return heading(skill) + skill.body + (files and f"\n\nFiles, in {skill.file.parent}: {files}")
 
 
-def install(agent: Agent, home: Home) -> Library:
-    library = Library(home)
+def install(agent: Agent, home: Home, shareable: Shareable = lambda skills: []) -> Library:
+    library = Library(home, shareable)
 
     def skill(name: str, session: Session, file: str = "") -> str:
         """Read a skill's instructions, or one of its files."""

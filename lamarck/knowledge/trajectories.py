@@ -1,4 +1,4 @@
-"""s09: conversations as compressed trajectories: what was asked, called and answered, for training or study.
+"""Conversations as compressed trajectories: what was asked, called and answered, for training or study.
 
 No model is called. A conversation that was compacted already has its summary, and long results are cut to
 their ends. The file is meant to leave the machine, so it has no system prompt (that holds your memory), no

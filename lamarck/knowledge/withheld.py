@@ -1,4 +1,4 @@
-"""s02: messages that the user asked us not to remember.
+"""Messages that the user asked us not to remember.
 
 A transcript is never rewritten, so they stay in it. But nothing may be learned from them and no search may
 find them. Withholding a human message withholds everything that followed from it in that turn.

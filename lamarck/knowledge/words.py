@@ -1,4 +1,4 @@
-"""s02: the words that carry a sentence's meaning.
+"""The words that carry a sentence's meaning.
 
 Deliberately plain: lower case, drop the commonest words, trim a few endings. Chinese, Japanese and Korean put
 no spaces between words, so there every pair of neighbouring characters counts as one.

@@ -1,1 +1,1 @@
-"""s02: how a conversation becomes a lesson, and how a lesson is taken back."""
+"""How a conversation becomes a lesson, and how a lesson is taken back."""

@@ -1,4 +1,4 @@
-"""s05: skills/.archive, where a skill is out of the library's sight and still a plain folder.
+"""Skills/.archive, where a skill is out of the library's sight and still a plain folder.
 
 A skill keeps its path within `skills/`, so the way back needs no record. A move is a list of changes for the
 journal, which is what makes it safe against a crash and possible to undo. The journal keeps a copy of

@@ -1,4 +1,4 @@
-"""s05: whose a skill is and which version it is at, worked out from the journal each time we ask.
+"""Whose a skill is and which version it is at, worked out from the journal each time we ask.
 
 A stored "owner" would be wrong from the moment someone opened the skill in an editor. So we replay what the
 journal says was written in the skill's folder, and compare that with the bytes that are there.

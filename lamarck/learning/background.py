@@ -1,4 +1,4 @@
-"""s02: when the review runs: after the answer, on its own thread, and once more at exit.
+"""When the review runs: after the answer, on its own thread, and once more at exit.
 
 One number decides it, the time at which the review is next due. A turn that starts clears it, so the review
 finishes the message it is on and begins no other. A turn that ends sets it again. No turn waits for it.
@@ -17,14 +17,11 @@ from lamarck.core.errors import Cancelled
 from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
 from lamarck.core.stages import RunStage
-from lamarck.knowledge.memory import Memory
-from lamarck.learning import cues, forgetting, memory_tool
+from lamarck.learning import cues
 from lamarck.learning.evidence import own_words
-from lamarck.learning.journal import Journal
 from lamarck.learning.keeper import Keeper
 from lamarck.learning.review import Review
 from lamarck.storage.config import Settings
-from lamarck.storage.transcripts import Transcripts
 
 START_SECONDS = 1.0  # what an earlier process left waits this long, in case a question is on its way
 CANCEL_SECONDS = 2.0  # for a cancelled review to let go of the database, which closes next
@@ -110,12 +107,9 @@ class Background:
         self._finished.set()
 
 
-def install(agent: Agent, memory: Memory, transcripts: Transcripts) -> Review:
-    keeper = Keeper(memory, transcripts, Journal(memory.home))
-    memory_tool.install(agent, keeper)
-    forgetting.install(agent, keeper)
+def install(agent: Agent, keeper: Keeper) -> Review:
     review = Review(agent, keeper)
-    settings = memory.home.settings(ReviewSettings)
+    settings = keeper.home.settings(ReviewSettings)
     if settings.enabled:
         background = Background(review, settings)
         agent.wrap(RunStage.SCHEDULE, background.around_run)

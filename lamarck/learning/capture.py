@@ -1,7 +1,7 @@
-"""s06: decide whether something is worth keeping, and make the smallest change that keeps it.
+"""Decide whether something is worth keeping, and make the smallest change that keeps it.
 
-This takes over the decisions from chapter 3 and leaves it the writing. A signal must exist before anything
-happens. A new skill is the last resort, and the only one that costs a model call.
+This module decides, and `skill_writer` writes. A signal must exist before anything happens. A new skill is
+the last resort, and the only one that costs a model call.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.knowledge.skill_format import Skill
 from lamarck.knowledge.skills import Library
-from lamarck.learning import placement, sharing, unfit
+from lamarck.learning import placement, unfit
 from lamarck.learning.evidence import Lesson
 from lamarck.learning.journal import Entry
 from lamarck.learning.lifecycle import Lifecycle
@@ -45,7 +45,7 @@ class Capture:
         self.settings = self.keeper.home.settings(CaptureSettings)
         self.writer = SkillWriter(review, library)
         self.signals = Signals(self.writer, self.settings.repeats)
-        self.refusals = Refusals(self.keeper)
+        self.refusals = Refusals(self.keeper.memory, self.keeper.transcripts, self.keeper.journal)
 
     def from_words(self, lesson: Lesson, session: Session) -> list[Entry]:
         """The lightest layer that holds the lesson: a note, unless it has steps or corrects a skill."""
@@ -148,10 +148,6 @@ def _closest(signal: Signal, skills: Iterable[Skill], *, used: bool = False) -> 
 
 def install(review: Review, library: Library, lifecycle: Lifecycle | None = None) -> Capture:
     capture = Capture(review, library, lifecycle)
-    sharing.install(library, review.keeper.journal)
-    # Chapter 3's finder would save what we refuse.
-    review.finders = [f for f in review.finders if not isinstance(getattr(f, "__self__", None), SkillWriter)]
     review.finders.append(capture.from_turn)
-    review.routes |= dict.fromkeys(("preference", "fact", "procedure"), capture.from_words)
-    review.keeper.screen = capture.refusals.screen
+    review.routes.update(dict.fromkeys(("preference", "fact", "procedure"), capture.from_words))
     return capture

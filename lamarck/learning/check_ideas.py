@@ -1,4 +1,4 @@
-"""l5: from the words of a rule to patterns that might test it, without a model.
+"""From the words of a rule to patterns that might test it, without a model.
 
 People state testable rules in a handful of ways, and a small model cannot write a regular expression. These
 are only ideas: `check_writer` keeps one if it tells the output that was corrected from a good one. A rule

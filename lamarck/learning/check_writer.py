@@ -1,4 +1,4 @@
-"""l5: after a correction, look for a check that would have caught the mistake.
+"""After a correction, look for a check that would have caught the mistake.
 
 A check is tested before it is trusted, like any test: it must fail on the output that was corrected and pass
 on a good one. One that code made from the user's words joins the lesson's own journal entry, so one undo

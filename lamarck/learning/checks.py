@@ -1,4 +1,4 @@
-"""l5: a check is a rule in a form that code can test: a pattern, and where to look for it.
+"""A check is a rule in a form that code can test: a pattern, and where to look for it.
 
 It is data, never a program, so it can be read in a diff and can do nothing but say no. It lives in a file
 beside the note that it enforces, and counts only while that note is in the conversation's memory. So it has

@@ -1,4 +1,4 @@
-"""s08: small groups of skills that may be about one thing.
+"""Small groups of skills that may be about one thing.
 
 Code narrows the library down and a model judges what is left. A model shown two hundred skills at once runs
 out of room, or goes by the names. A wrong group costs one call, since "keep" is always an answer.

@@ -1,4 +1,4 @@
-"""s02: an entry that stays applied only if the program still works afterwards.
+"""An entry that stays applied only if the program still works afterwards.
 
 A wrong note can wait for someone to undo it. A wrong change to a program may take the undo command down with
 it. So such an entry brings commands that must succeed, and whoever approves it runs them and, if need be,

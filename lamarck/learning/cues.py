@@ -1,4 +1,4 @@
-"""s02: turns of phrase that code can notice without a model, in English and Chinese.
+"""Turns of phrase that code can notice without a model, in English and Chinese.
 
 A cue never makes a lesson. It hurries the review along, tips a doubtful case, or stops something being kept.
 """

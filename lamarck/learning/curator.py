@@ -1,4 +1,4 @@
-"""s07: the curator: a run over the library that marks unused skills stale, and later archives them.
+"""The curator: a run over the library that marks unused skills stale, and later archives them.
 
 No model is asked. Dates settle this, and a rule gives the same answer twice. Every change is a journal entry,
 and a run is just the stretch of the journal that it wrote, so it can be taken back whole.

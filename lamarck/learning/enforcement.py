@@ -1,4 +1,4 @@
-"""l5: apply the checks before an answer is shown, a command is run or a file is written.
+"""Apply the checks before an answer is shown, a command is run or a file is written.
 
 A violation goes back to the model once. If it does it again, an answer is delivered with a warning, since the
 check may be what is wrong; an action stays refused and the turn ends, since an action cannot be taken back.

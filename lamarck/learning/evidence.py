@@ -1,4 +1,4 @@
-"""s02: a model may suggest a lesson; only the person's own words can establish one.
+"""A model may suggest a lesson; only the person's own words can establish one.
 
 The model is never asked for the quote, because a model that invents a lesson will invent a quote to match.
 Code looks for the sentence, then checks that the lesson says what the sentence says. The check is strict

@@ -1,4 +1,4 @@
-"""s03: the second kind of evidence: a command that failed, and what made it work.
+"""The second kind of evidence: a command that failed, and what made it work.
 
 Found by code, from outcomes that the harness recorded. The model's own "that fixed it" counts for nothing.
 """

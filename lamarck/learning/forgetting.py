@@ -1,4 +1,4 @@
-"""s02: "don't remember this" and "forget that".
+""" "don't remember this" and "forget that".
 
 Both are carried out by code, before the model sees the message. A promise of privacy should not depend on a
 model choosing to call a tool.

@@ -1,4 +1,4 @@
-"""s09: what must cross over when a model is about to lose sight of a conversation, or never had it.
+"""What must cross over when a model is about to lose sight of a conversation, or never had it.
 
 Before a compaction the review catches up, so that the new system prompt holds what the old messages taught.
 The user's standing rules go into the note, and into the prompt of every helper. What was withheld stays out.
@@ -14,6 +14,7 @@ from lamarck.core.messages import AssistantMessage, Request
 from lamarck.core.session import Session, started_by
 from lamarck.core.stages import ModelStage
 from lamarck.learning.background import ReviewSettings
+from lamarck.learning.keeper import Keeper
 from lamarck.learning.review import Review
 from lamarck.learning.standing import StandingRules, as_prompt, that_fit
 
@@ -41,13 +42,6 @@ class Handover:
         """The rules of this conversation, as text for a prompt."""
         return self._rules(session.id, session, upto, budget)
 
-    def withheld(self, session: Session) -> set[int]:
-        """Positions in the conversation, which `context` knows, for the transcript's numbers."""
-        if not (seqs := self.review.keeper.withheld.all()):
-            return set()
-        rows = self.review.db.run("SELECT seq, turn FROM messages WHERE session = ? ORDER BY seq", session.id)
-        return {position for position, row in enumerate(rows) if seqs.intersection(row)}
-
     def bind_helpers(
         self, request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
     ) -> AssistantMessage:
@@ -67,11 +61,18 @@ class Handover:
         return as_prompt(kept)
 
 
+def withheld_positions(keeper: Keeper, session: Session) -> set[int]:
+    """Positions in the conversation, which `context` knows, for the transcript's numbers."""
+    if not (seqs := keeper.withheld.all()):
+        return set()
+    rows = keeper.home.db.run("SELECT seq, turn FROM messages WHERE session = ? ORDER BY seq", session.id)
+    return {position for position, row in enumerate(rows) if seqs.intersection(row)}
+
+
 def install(agent: Agent, compactor: Compactor, review: Review) -> Handover:
     handover = Handover(agent, compactor, review)
     if review.keeper.home.settings(ReviewSettings).enabled:
         compactor.before.append(handover.review_first)
-    compactor.rules = handover.rules
-    compactor.withheld = handover.withheld
+    compactor.carried_over.append(handover.rules)
     agent.wrap(ModelStage.SHAPE, handover.bind_helpers)
     return handover

@@ -1,4 +1,4 @@
-"""s02: every change to what the agent knows: who made it, why, on what evidence, and how to take it back.
+"""Every change to what the agent knows: who made it, why, on what evidence, and how to take it back.
 
 A database row and a file cannot be written in one step. So one transaction stores the entry together with the
 writes it owes, and the files follow. If the process dies in between, the next one to open the journal pays.

@@ -1,4 +1,4 @@
-"""s02: the one way into memory and out of it.
+"""The one way into memory and out of it.
 
 The review, the `memory` tool and the command line all write through here, so a secret is refused, a
 duplicate is skipped and a request to forget is honoured the same way on every path.
@@ -38,15 +38,23 @@ class Stuck(Entry):
         )
 
 
+Screen = Callable[[Entry, Session], str]  # gives the reason that a note may not be kept, or ""
+
+
 class Keeper:
-    def __init__(self, memory: Memory, transcripts: Transcripts, journal: Journal) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        transcripts: Transcripts,
+        journal: Journal,
+        screen: Screen = lambda note, session: "",
+    ) -> None:
         self.memory = memory
         self.transcripts = transcripts
         self.journal = journal
         self.withheld = journal.withheld
         self.home = memory.home
-        # Gives the reason that a note may not be kept, or "". Nothing has a reason until chapter 6.
-        self.screen: Callable[[Entry, Session], str] = lambda note, session: ""
+        self.screen = screen
 
     def masked(self, text: str) -> str:
         return mask_speech(text, self.memory.secrets)

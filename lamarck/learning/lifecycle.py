@@ -1,4 +1,4 @@
-"""s05: a skill is active, stale or archived, and can always come back.
+"""A skill is active, stale or archived, and can always come back.
 
 Only what cannot be worked out is stored: uses and pins. Archived is where the folder is. Stale is a journal
 entry that nothing has happened since. Owner and version come from the journal too, so an undo or an edit by

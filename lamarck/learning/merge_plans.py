@@ -1,4 +1,4 @@
-"""s08: what a model may propose for a group of skills, and the files that code makes of it.
+"""What a model may propose for a group of skills, and the files that code makes of it.
 
 A plan holds names and nothing else. Every word of the result is already in one of the skills, so there is no
 step for a model to drop or to invent, and the plan is short enough for a very small model to write.

@@ -1,4 +1,4 @@
-"""s08: the curator's second pass: a model reads a few similar skills and proposes how to join them.
+"""The curator's second pass: a model reads a few similar skills and proposes how to join them.
 
 The model has no tools. It returns a plan; code checks it, writes the target, reads it back, and only then
 archives what went into it. The journal already keeps every file whole, so it is the snapshot too.

@@ -1,4 +1,4 @@
-"""l5: did a skill help? Read from exit codes and from what the person said next, never from the model.
+"""Did a skill help? Read from exit codes and from what the person said next, never from the model.
 
 Most uses show nothing either way, and then nothing is recorded. A skill that says how to run the tests is not
 to blame when a test fails. It is to blame when the very error that it was written to prevent comes back.

@@ -1,4 +1,4 @@
-"""s06: where in the library a method belongs.
+"""Where in the library a method belongs.
 
 A model asked for a name gives a new one for each new wording, and now and then the name of a skill that is
 about something else. So it is not asked. A skill is related if it runs the same commands, or if the request

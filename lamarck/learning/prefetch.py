@@ -1,4 +1,4 @@
-"""s09: look in memory before each message, since a model does not search for what it does not know is there.
+"""Look in memory before each message, since a model does not search for what it does not know is there.
 
 A search always has a best hit, however poor, and a poor one costs tokens and misleads. So most messages get
 nothing. Past conversation is held to a higher bar than notes: it is fetched only for a question, and never

@@ -1,4 +1,4 @@
-"""l5: a skill that the agent wrote is on probation until its uses show that it helps.
+"""A skill that the agent wrote is on probation until its uses show that it helps.
 
 Outcomes belong to a version, which is the journal entry that wrote it. So a patch starts again from nothing,
 and when it does badly only the patch goes. A first version that does badly is archived. Both can be undone.
@@ -197,5 +197,6 @@ def _messages(turn: list[Stored]) -> list[Message]:
 def install(review: Review, lifecycle: Lifecycle, curator: Curator) -> Probation:
     probation = Probation(lifecycle, review.transcripts, curator)
     if probation.settings.enabled:
-        review.finders = [probation.observe, *review.finders, probation.judge]
+        review.first_finders.append(probation.observe)
+        review.finders.append(probation.judge)
     return probation

@@ -1,4 +1,4 @@
-"""s11: a recovery that worked is evidence, if it says something that will still be true tomorrow.
+"""A recovery that worked is evidence, if it says something that will still be true tomorrow.
 
 An outage does not, so retries and fallbacks leave nothing in the transcript to learn from. Two things do: a
 call that kept failing and the corrected one that worked, and a file that could be written only in parts.
@@ -128,4 +128,4 @@ def install(review: Review) -> None:
                 entries = keeper.add(found.text, found.layer, session, cause)
             yield from entries
 
-    review.finders.insert(0, from_recoveries)  # it needs no model, so it need not wait for one that is down
+    review.first_finders.append(from_recoveries)

@@ -1,4 +1,4 @@
-"""s07: who would miss a skill if it moved.
+"""Who would miss a skill if it moved.
 
 A count of uses cannot see a skill that a note tells the agent to use each January. So anything that names a
 skill holds it in place. A false match only keeps a skill a little longer, so we look for the bare name.

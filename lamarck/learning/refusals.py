@@ -1,4 +1,4 @@
-"""s06: the record of what was not kept.
+"""The record of what was not kept.
 
 "Why did it not learn that?" deserves an answer, but not an interruption. So a refusal goes into the journal
 and nobody is told. It must not become a second place where the refused thing lives: it never holds a secret
@@ -6,11 +6,12 @@ or another person's words, and it is deleted when anything in its conversation i
 """
 
 from lamarck.core.session import OWNER, Session
-from lamarck.guard.secrets import MASK
+from lamarck.guard.secrets import MASK, mask_speech
+from lamarck.knowledge.memory import Memory
 from lamarck.knowledge.notes import one_line
 from lamarck.learning import unfit
-from lamarck.learning.journal import Entry
-from lamarck.learning.keeper import Keeper
+from lamarck.learning.journal import Entry, Journal
+from lamarck.storage.transcripts import Transcripts
 
 MAX_KEPT = 200
 MAX_TEXT_CHARS = 200
@@ -28,23 +29,23 @@ MIGRATIONS = [
 
 
 class Refusals:
-    def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
-        self.db = keeper.home.db
+    def __init__(self, memory: Memory, transcripts: Transcripts, journal: Journal) -> None:
+        self.memory, self.transcripts, self.journal = memory, transcripts, journal
+        self.db = memory.home.db
 
     def holds_secret(self, text: str) -> bool:
-        return MASK in self.keeper.masked(text)
+        return MASK in mask_speech(text, self.memory.secrets)
 
     def record(self, text: str, reason: str, cause: Entry, session: Session) -> None:
         """`cause` says who wanted `text` kept, and in which turn."""
         private = reason == unfit.SECRET or session.scope != OWNER or self.holds_secret(text)
         text = NOT_SHOWN if private else one_line(text)[:MAX_TEXT_CHARS]
         same = "WHERE state = 'refused' AND text = ? AND reason = ? AND session = ?"
-        with self.keeper.home.writing():
+        with self.memory.home.writing():
             self.db.migrate("refusals", MIGRATIONS)
-            if cause.turn in self.keeper.withheld.all():
+            if cause.turn in self.journal.withheld.all():
                 return
-            if self.keeper.journal.select(same, text, reason, cause.session):
+            if self.journal.select(same, text, reason, cause.session):
                 return
             entry = Entry(
                 state="refused",
@@ -54,7 +55,7 @@ class Refusals:
                 session=cause.session,
                 turn=cause.turn,
             )
-            self.keeper.journal.record(entry, [])
+            self.journal.record(entry, [])
             self.db.run(
                 "DELETE FROM journal WHERE id IN "
                 "(SELECT id FROM journal WHERE state = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?)",
@@ -68,7 +69,7 @@ class Refusals:
         if self.holds_secret(note.text):
             reason = unfit.SECRET
         elif note.actor == "agent" and not note.quote:
-            reason = unfit.against_claim(note.text, self.keeper.transcripts.conversation(note.session))
+            reason = unfit.against_claim(note.text, self.transcripts.conversation(note.session))
         else:
             reason = unfit.against_words(note.text)
         if reason:

@@ -1,4 +1,4 @@
-"""s02: what became of a journal entry afterwards.
+"""What became of a journal entry afterwards.
 
 An entry says what was changed and why. Whether the change did any good shows only later, and to other
 mechanisms. They leave their counts and verdicts here, and whatever shows the entry shows these with it.

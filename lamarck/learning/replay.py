@@ -1,4 +1,4 @@
-"""l5: do a task again where it can do no harm: in a copy of the workspace, with commands in the sandbox.
+"""Do a task again where it can do no harm: in a copy of the workspace, with commands in the sandbox.
 
 The agent for it is built from nothing, not with `Agent.child`. A child would inherit the wrapper that offers
 a skill after an error, and the run without the skill would be handed the skill. It would inherit the user's

@@ -1,4 +1,4 @@
-"""s02: read each human turn once, and keep what it teaches.
+"""Read each human turn once, and keep what it teaches.
 
 The review works from the stored transcript and a cursor for each conversation, never from a live session. So
 it does not matter how long the turn ran, which process runs the review, or how often one was killed.
@@ -45,12 +45,14 @@ def unread_turns(transcripts: Transcripts) -> list[Stored]:
 
 
 class Review:
-    def __init__(self, agent: Agent, keeper: Keeper) -> None:
+    def __init__(self, agent: Agent, keeper: Keeper, finder: Finder | None = None) -> None:
+        """`finder` takes the place of `find_in_words`, for an evaluation that compares the two."""
         self.agent = agent
         self.keeper = keeper
         self.transcripts = keeper.transcripts
         self.db = keeper.home.db
-        self.finders: list[Finder] = [self.find_in_words]
+        self.first_finders: list[Finder] = []  # they need no model, so they do not wait for one that is down
+        self.finders: list[Finder] = [finder or self.find_in_words]
         self.routes: dict[str, Route] = {}  # by kind of lesson; the rest go to memory
         self.cancel = threading.Event()
         self._one_at_a_time = FileLock(keeper.home.root / "review.lock")
@@ -106,7 +108,7 @@ class Review:
             cancel=self.cancel,
         )
         with self.agent.span("agent", session, "review") as span:
-            for find in self.finders:
+            for find in (*self.first_finders, *self.finders):
                 for entry in find(turn, session):
                     span.update(entry.line())
 

@@ -1,4 +1,4 @@
-"""s02: the two questions that the review puts to a model.
+"""The two questions that the review puts to a model.
 
 Both are shaped for a 1.7B model: one message at a time, worked examples, and a label before any free text.
 Shown a whole conversation, or asked only "is there a lesson?", such a model finds next to nothing.

@@ -1,4 +1,4 @@
-"""s05: give an experiment a library without first holding the conversations that would teach it.
+"""Give an experiment a library without first holding the conversations that would teach it.
 
 The skills go through the journal in the review's name, so everything after that treats them as learned.
 """

@@ -1,14 +1,12 @@
-"""s03: which of the owner's skills a guest may read: those with nothing in them that the agent learned.
+"""Which of the owner's skills a guest may read: those with nothing in them that the agent learned.
 
 This is not the question of who may change a skill. Correct one word of a learned skill and it is yours, but
 it still quotes a private conversation. So we ask whether the agent ever wrote there, and has not been undone.
 """
 
 import hashlib
-from functools import partial
 
 from lamarck.knowledge.skill_format import Skill
-from lamarck.knowledge.skills import Library
 from lamarck.learning.journal import SHELVING, Journal
 from lamarck.storage.text import Unreadable, read_bytes
 
@@ -32,7 +30,3 @@ def untaught(journal: Journal, skills: list[Skill]) -> list[Skill]:
         return skill.file.parent not in folders and digest not in hashes
 
     return list(filter(is_untaught, skills))
-
-
-def install(library: Library, journal: Journal) -> None:
-    library.shareable = partial(untaught, journal)

@@ -1,6 +1,6 @@
-"""s06: the signs that a turn taught a method. All are read from the transcript by code, so looking is free.
+"""The signs that a turn taught a method. All are read from the transcript by code, so looking is free.
 
-A correction comes from the review of chapter 2, and a technique is the fix of chapter 3. The other two need a
+A correction comes from the review, and a technique is a fix that `fixes` found. The other two need a
 longer view: of the skills that the model had been given, and of other conversations.
 """
 

@@ -1,4 +1,4 @@
-"""s03: copy skills from a folder or a git repository into the home, as journal entries that can be undone."""
+"""Copy skills from a folder or a git repository into the home, as journal entries that can be undone."""
 
 import os
 import re

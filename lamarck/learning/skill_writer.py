@@ -1,4 +1,4 @@
-"""s03: the review turns a corrected method, or a fix that worked, into a skill.
+"""The review turns a corrected method, or a fix that worked, into a skill.
 
 The model chooses a name and says when the skill applies. The body is put together by code from the evidence,
 so it holds no step that nobody said or ran. A patch only appends: no model rewrites a skill.
@@ -6,7 +6,7 @@ so it holds no step that nobody said or ran. A patch only appends: no model rewr
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -15,14 +15,12 @@ from pydantic import BaseModel
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import OWNER, Session
-from lamarck.guard.secrets import MASK
 from lamarck.knowledge import skill_format, words
 from lamarck.knowledge.notes import one_line
 from lamarck.knowledge.skill_format import MAX_SKILL_BYTES, Skill
 from lamarck.knowledge.skills import Library, catalogue_line, ranked
-from lamarck.learning import sharing
 from lamarck.learning.evidence import Lesson, content
-from lamarck.learning.fixes import Fix, find_fixes
+from lamarck.learning.fixes import Fix
 from lamarck.learning.journal import Entry
 from lamarck.learning.review import Review
 from lamarck.learning.reviewer import by_example
@@ -80,12 +78,6 @@ class SkillWriter:
     def from_correction(self, lesson: Lesson, session: Session) -> list[Entry]:
         entries = self._save(self.corrected(lesson), session)
         return self.review.to_memory(lesson, session) if entries is None else entries
-
-    def from_fixes(self, turn: list[Stored], session: Session) -> Iterator[Entry]:
-        for fix in find_fixes(turn):
-            method = self.fixed(fix, turn[0])
-            if MASK not in self.keeper.masked(method.section):
-                yield from self._save(method, session) or []
 
     def corrected(self, lesson: Lesson) -> Method:
         said = "" if lesson.text == lesson.quote else f'\n\nIn the user\'s words: "{lesson.quote}"'
@@ -212,10 +204,3 @@ def _fix_section(fix: Fix) -> str:
         f"{FAILED}\n\n{block('sh', fix.failed)}\n\n"
         f"{PRINTED}\n\n{block('text', fix.error)}"
     )
-
-
-def install(review: Review, library: Library) -> None:
-    writer = SkillWriter(review, library)
-    sharing.install(library, review.keeper.journal)
-    review.routes["procedure"] = writer.from_correction
-    review.finders.append(writer.from_fixes)

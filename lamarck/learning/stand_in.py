@@ -1,4 +1,4 @@
-"""s02: scripted words for the review's questions, for runs with no model.
+"""Scripted words for the review's questions, for runs with no model.
 
 It goes by a few phrases, where a model would go by meaning. Whatever it suggests still has to get past the
 evidence check, like any model's suggestion.

@@ -1,4 +1,4 @@
-"""s08: scripted words for the curator's question, for runs with no model.
+"""Scripted words for the curator's question, for runs with no model.
 
 It goes by the skills' names, where a model would go by what they say. Its plans are checked like any other.
 """

@@ -1,4 +1,4 @@
-"""s09: standing rules: what the user said must, or must not, be done from here on.
+"""Standing rules: what the user said must, or must not, be done from here on.
 
 A summariser drops such a sentence, or softens it. So code finds them, by their turn of phrase, and they are
 read from the transcript afresh each time: the tenth compaction has them as exactly as the first. They are not

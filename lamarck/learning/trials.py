@@ -1,4 +1,4 @@
-"""l5: `/trial NAME`: the same task with a skill and without it.
+"""`/trial NAME`: the same task with a skill and without it.
 
 Probation cannot tell a skill that helps from a task that would have gone well anyway. That takes a control.
 A patch is also run against the version before it, on the task that began the skill as well as on its own,

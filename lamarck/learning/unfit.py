@@ -1,4 +1,4 @@
-"""s06: what must not be kept, and the reason that the user is given.
+"""What must not be kept, and the reason that the user is given.
 
 A note lasts, and nothing ever tests it. "The converter is broken" stops the agent from running the converter,
 so it never finds out about the repair. Words only raise the suspicion. The evidence settles it: a rule that
@@ -120,7 +120,7 @@ def with_its_subject(lesson: Lesson, said: list[str]) -> Lesson:
 
 
 def passed_over(message: str) -> Iterator[tuple[str, str]]:
-    """Sentences that sound meant to be kept, and that chapter 2 drops in silence. Each with the reason."""
+    """Sentences that sound meant to be kept, and that the review drops in silence. Each with the reason."""
     said = own_words(message)
     for sentence in sentences(said):
         if cues.QUESTION.search(sentence):

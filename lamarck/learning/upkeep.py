@@ -1,4 +1,4 @@
-"""s07: when the curator runs by itself, and `/curator`.
+"""When the curator runs by itself, and `/curator`.
 
 There is no daemon. A process that stays open looks once a minute for a long enough silence. One that answers
 a question and exits is never there for the silence, but it can see that one has just ended, and it does the

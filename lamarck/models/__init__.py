@@ -1,1 +1,1 @@
-"""s01: providers behind one callable, from a request to a reply."""
+"""Providers behind one callable, from a request to a reply."""

@@ -1,4 +1,4 @@
-"""s01: Anthropic's Messages API.
+"""Anthropic's Messages API.
 
 We read the raw events and not the SDK's assembled message, which turns half of a tool's arguments into a
 tidy dict with keys missing. A reply that holds thinking is kept whole, because its blocks are signed and

@@ -1,4 +1,4 @@
-"""s01: Chat Completions, which nearly every server speaks and no two speak alike.
+"""Chat Completions, which nearly every server speaks and no two speak alike.
 
 So we send as little as we can and believe as little as we can. Any field of a chunk may be missing. The
 calls that arrived decide whether there are calls, whatever the finish reason says.

@@ -1,4 +1,4 @@
-"""s01: can this model do the three things that Lamarck needs? Three short calls find out."""
+"""Can this model do the three things that Lamarck needs? Three short calls find out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""s11: the failure that raises nothing: a local server that drops part of the prompt, and answers anyway.
+"""The failure that raises nothing: a local server that drops part of the prompt, and answers anyway.
 
 The only trace is the number of tokens that the server says it read. We do not have its tokenizer, so that
 number is held against one that is too low for any tokenizer, and against the sizes that servers cut at.

@@ -1,4 +1,4 @@
-"""s11: one reply, written over several attempts.
+"""One reply, written over several attempts.
 
 Words that have gone down a pipe cannot be taken back. So a later attempt never starts afresh: it is shown
 the draft and asked to go on. Asking is the only way that every provider accepts, since some refuse a

@@ -1,4 +1,4 @@
-"""s01: whatever an SDK raises, as one `ModelError` that names the cause and the fix.
+"""Whatever an SDK raises, as one `ModelError` that names the cause and the fix.
 
 A status alone misleads: a 429 may mean no credit, and a 500 a prompt that is too long. So do the words
 alone: a throttle talks of tokens too. `CAUSES` uses both, and its order settles the doubtful cases. Both

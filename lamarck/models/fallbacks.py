@@ -1,4 +1,4 @@
-"""s11: the other models to call when the first is down, each with its own server and its own key.
+"""The other models to call when the first is down, each with its own server and its own key.
 
 The LLM_ variables and MODEL_ID describe the first model, so none is read here: an outage must not be the
 moment when one vendor's key is posted to another. The list is checked at start-up, because a mistake in it

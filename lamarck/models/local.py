@@ -1,4 +1,4 @@
-"""s01: a model on this machine: llama.cpp's server, started by the first call and stopped with Lamarck.
+"""A model on this machine: llama.cpp's server, started by the first call and stopped with Lamarck.
 
 Loopback is open to every user of the machine and every page in a browser, so the server gets a random key.
 The key travels in its environment, since anyone can read a command line.

@@ -1,4 +1,4 @@
-"""s11: a model that makes the same failing call again and again is warned, then refused, then stopped.
+"""A model that makes the same failing call again and again is warned, then refused, then stopped.
 
 A test that fails, is worked on and fails again is no loop. So the count starts over whenever a call succeeds
 that could have changed something. Replies are counted and not calls: a model must have seen a failure before

@@ -1,4 +1,4 @@
-"""s01: OpenAI's Responses API.
+"""OpenAI's Responses API.
 
 The transcript is ours, so nothing is stored with the provider. The price is that the model's reasoning
 comes to us encrypted, and we must hand its items back as they came for it to keep its train of thought.

@@ -1,4 +1,4 @@
-"""s01: what differs between providers, as a table.
+"""What differs between providers, as a table.
 
 There are three wire formats and many vendors, so a vendor is a row and not a class. Context sizes are on
 the low side: too low compacts a conversation early, too high breaks it.

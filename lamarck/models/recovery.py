@@ -1,4 +1,4 @@
-"""s11: what to do about a failed model call: go on, switch, wait, shorten, or give up.
+"""What to do about a failed model call: go on, switch, wait, shorten, or give up.
 
 There are three loops, one inside the other: over the pieces of a reply, over the models, and over the tries
 at one model. Each has a limit, and each says in one line what it is doing. Only a `ModelError` is ever

@@ -1,4 +1,4 @@
-"""s01: a model on the other end of a socket.
+"""A model on the other end of a socket.
 
 The SDK is imported on first use, because that takes a second or two and most commands never need it. Each
 call runs on a thread of its own: a thread that waits on a silent socket cannot be interrupted, but one that

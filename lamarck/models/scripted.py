@@ -1,4 +1,4 @@
-"""s01: a stand-in for the model's words, and for nothing else.
+"""A stand-in for the model's words, and for nothing else.
 
 A script is a function of the request, not a list of canned replies. It can follow a rule only if the rule
 reached its prompt, so taking a mechanism away changes what it says.

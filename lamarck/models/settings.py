@@ -1,4 +1,4 @@
-"""s01: which model to call, where, and with which key.
+"""Which model to call, where, and with which key.
 
 All of that is decided here, once, and handed to the SDKs, which are never left to look around for
 themselves. Nothing is probed and nothing is guessed: with two vendors' keys and no choice, we ask.

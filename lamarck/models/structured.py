@@ -1,4 +1,4 @@
-"""s01: ask the model for a value of a given shape, and get that value or an error.
+"""Ask the model for a value of a given shape, and get that value or an error.
 
 A schema in the request is only a wish: some servers ignore it, and none checks every constraint. So each
 reply is validated here, and a bad one goes back with the reason. JSON is found in a reply but never

@@ -1,4 +1,4 @@
-"""s01: `python tether.py COMMAND...` runs a command for as long as standard input stays open.
+"""`python tether.py COMMAND...` runs a command for as long as standard input stays open.
 
 A process that is killed runs no clean-up, but the system still closes its pipes. So the parent holds one end
 of a pipe and never writes to it, and this small process waits at the other.

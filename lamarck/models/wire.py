@@ -1,4 +1,4 @@
-"""s01: what the three adapters share.
+"""What the three adapters share.
 
 An adapter is a module of three functions: connect, turn a request into a body, turn events into a reply.
 The last two work on plain JSON and never see an SDK, so they read like the wire format itself.

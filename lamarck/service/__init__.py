@@ -1,1 +1,1 @@
-"""s13: the agent left running: on a schedule, in chat apps, under more than one name."""
+"""The agent left running: on a schedule, in chat apps, under more than one name."""

@@ -1,4 +1,4 @@
-"""s14: from the first message in a chat's queue to its answer in the outbox.
+"""From the first message in a chat's queue to its answer in the outbox.
 
 Nothing is carried in memory from one message to the next. Each gets a new `Session`, which the transcript
 fills, so the first message after a crash takes the same path as any other. The transcript also says how far

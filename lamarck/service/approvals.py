@@ -1,4 +1,4 @@
-"""s14: asking for approval in a chat.
+"""Asking for approval in a chat.
 
 At a terminal the next line typed answers the last question. In a chat a "yes" may come from someone else, or
 arrive late, when another call is waiting. So each question has a number, and counts as answered only by that

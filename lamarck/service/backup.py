@@ -1,4 +1,4 @@
-"""s15: the main home and all its profiles as one zip file, taken while they are in use.
+"""The main home and all its profiles as one zip file, taken while they are in use.
 
 Copying a live home goes wrong twice. A database's newest rows are in a second file, and a lesson saved
 half-way through the copy is in the journal but not in the notes, or the other way round. So each home's write

@@ -1,4 +1,4 @@
-"""s15: what a restore does not take back in time: keys, rights that were withdrawn, and work that is done.
+"""What a restore does not take back in time: keys, rights that were withdrawn, and work that is done.
 
 It is all written into the unpacked backup, while nothing is using the home that it will replace.
 """

@@ -1,4 +1,4 @@
-"""s14: a chat lasts for years, and has one conversation after another.
+"""A chat lasts for years, and has one conversation after another.
 
 The conversations of `telegram:42` are `telegram:42#1`, `telegram:42#2` and so on. A conversation keeps one
 scope. When the scope would change, because an account was linked or unlinked, the next conversation begins.

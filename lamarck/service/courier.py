@@ -1,4 +1,4 @@
-"""s14: everything that goes out through one connected channel.
+"""Everything that goes out through one connected channel.
 
 Each chat with something to send has one task, which shows progress and sends parcels in order. So a chat that
 is throttled holds up no other, and "typing" can never arrive after the answer it announced.

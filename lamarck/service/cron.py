@@ -1,4 +1,4 @@
-"""s13: the ticker, which starts each job when its time comes.
+"""The ticker, which starts each job when its time comes.
 
 It keeps no timetable. Each second it asks the database what is due, so it needs no telling when a job is
 added, when the clock jumps or when the machine has slept, and it calls no model unless something is.

@@ -1,4 +1,4 @@
-"""s13: what is to be done and when, one row a job.
+"""What is to be done and when, one row a job.
 
 A row is read and changed by itself, so one that is damaged costs no other, and is never written over. A job
 carries its maker's scope, name and workspace: when it runs, there is no conversation left to ask.

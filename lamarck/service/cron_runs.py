@@ -1,4 +1,4 @@
-"""s13: the record of runs, and the rules for beginning and ending one.
+"""The record of runs, and the rules for beginning and ending one.
 
 A job's time is moved on in the transaction that records its run, before any work. So a time is used at most
 once, whatever crashes. What the chat is to be told is stored with the run's end, and sent from there.

@@ -1,4 +1,4 @@
-"""s13: the `cron` tool, and who may say yes to it.
+"""The `cron` tool, and who may say yes to it.
 
 A job is a prompt that will run unattended and spend money, so text that the model merely read must not be
 able to leave one behind. The owner is asked. A guest has nobody to ask, so their job must be in words that

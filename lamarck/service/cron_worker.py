@@ -1,4 +1,4 @@
-"""s13: one run of one job, with nobody watching.
+"""One run of one job, with nobody watching.
 
 It is the agent we already have, wrappers and all, so memory, skills, caps and recovery hold as they do in a
 conversation. Only its tools are fewer. The prompt comes from the harness, so the review learns nothing from

@@ -1,4 +1,4 @@
-"""s14: what happens to a message in the moment before its platform is told that we have it.
+"""What happens to a message in the moment before its platform is told that we have it.
 
 All of it is one transaction and none of it calls a model, because platforms wait about three seconds. The
 message is dropped, turned away, acted on at once, or queued. /stop and /approve are acted on at once: in the

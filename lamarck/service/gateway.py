@@ -1,4 +1,4 @@
-"""s14: one process between the chat platforms and the agent.
+"""One process between the chat platforms and the agent.
 
     channel -> door -> inbox -> lanes -> answering -> outbox -> courier -> channel
 

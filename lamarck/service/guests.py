@@ -1,6 +1,6 @@
-"""s14: what anyone but the owner may have the agent do, and see.
+"""What anyone but the owner may have the agent do, and see.
 
-Both lists here say what is allowed, so a tool or a prompt section that a later chapter adds is closed to
+Both lists here say what is allowed, so a tool or a prompt section that is added later is closed to
 guests until someone opens it. A group counts as a guest whoever speaks. Its members share one conversation,
 so they could steer the owner's turn, and ask afterwards what it had read.
 """

@@ -1,4 +1,4 @@
-"""s14: every message that was accepted, on disk before its sender is told so.
+"""Every message that was accepted, on disk before its sender is told so.
 
 The table is the queue: nothing that matters waits in memory. A row is closed in the same transaction that
 posts its answer, so a crash leaves it either open and unanswered, or closed and answered. A closed row

@@ -1,4 +1,4 @@
-"""s15: what a profile takes from its ancestors: settings, key by key, and the keys of models.
+"""What a profile takes from its ancestors: settings, key by key, and the keys of models.
 
 Each home's config.toml and `.env` are settled between themselves first, and only then laid over the parent's.
 The other way round, MODEL_ID in a parent's `.env` would beat the model that its child asked for. Nothing here
@@ -72,7 +72,7 @@ def own_layer(folder: Path) -> Layer:
 
 
 def with_variables(layer: Layer, env: Environment) -> Layer:
-    """Chapter 1's rule: variables beat the file, and one that names another provider sets [model] aside."""
+    """The usual rule: variables beat the file, and one that names another provider sets [model] aside."""
     given: Layer = {
         ("model", key): Setting(_typed(key, env[name]), env.file_of(name))
         for name, key in MODEL_VARIABLES.items()

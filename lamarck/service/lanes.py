@@ -1,4 +1,4 @@
-"""s14: many chats at once, and one message at a time in each.
+"""Many chats at once, and one message at a time in each.
 
 A chat has at most one job in the pool. The job answers one message and then rejoins the back of the line, so
 a chat with twenty messages waiting cannot keep a thread from a chat with one.

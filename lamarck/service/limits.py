@@ -1,4 +1,4 @@
-"""s14: the gateway's table of settings. Most of them are limits, since its callers are not its owner."""
+"""The gateway's table of settings. Most of them are limits, since its callers are not its owner."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""s17: Lamarck as an MCP server: the owner's notes and skills, for another program's agent.
+"""Lamarck as an MCP server: the owner's notes and skills, for another program's agent.
 
 We cannot see that agent's conversation, so there is no evidence that the user said anything. What it wants
 remembered is a proposal in the journal, and changes nothing until a person approves it.
@@ -30,7 +30,7 @@ REASON = "Another program proposed it over MCP."
 
 def offer(keeper: Keeper, recall: Recall, library: Library, workspace: Path) -> MCPServer:
     session = Session(workspace=workspace)  # the owner's. No argument of any tool can name another scope
-    refusals = Refusals(keeper)
+    refusals = Refusals(keeper.memory, keeper.transcripts, keeper.journal)
 
     def memory_list() -> str:
         """List what Lamarck has learned about the user and this project."""

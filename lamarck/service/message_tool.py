@@ -1,4 +1,4 @@
-"""s14: the `message` tool: a word to this chat before the answer is ready, or to another chat.
+"""The `message` tool: a word to this chat before the answer is ready, or to another chat.
 
 Writing to another chat could carry a secret out, so only the owner may, and is asked each time.
 """

@@ -1,4 +1,4 @@
-"""s15: a restore never widens access. Where a backup and the home differ, the narrower of the two holds.
+"""A restore never widens access. Where a backup and the home differ, the narrower of the two holds.
 
 This is done to the unpacked backup, before it moves in. Each function yields what it did not let back. A home
 that has never stored a kind of right has no say about it, so a backup restored on a new machine is whole.

@@ -1,4 +1,4 @@
-"""s14: what has to be said to a chat, on disk until the platform has taken it.
+"""What has to be said to a chat, on disk until the platform has taken it.
 
 Working out an answer costs money and may have run commands. Sending it costs nothing and often fails. With a
 table between the two, only the sending is ever repeated. Any process may post; the gateway does the sending.

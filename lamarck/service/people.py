@@ -1,4 +1,4 @@
-"""s14: who may speak to the agent, and as whom.
+"""Who may speak to the agent, and as whom.
 
 Nobody may, until the owner says so at the terminal or in config.toml. No chat message can raise anyone's
 standing. A stranger is given a code to carry to the owner, who then knows that the account being let in

@@ -1,4 +1,4 @@
-"""s14: is a gateway running in this home, how is it doing, and how is it told to stop?
+"""Is a gateway running in this home, how is it doing, and how is it told to stop?
 
 A lock answers the first, because the system releases it however the process ends. The request to stop is a
 row that the gateway reads. A signal sent to a stored pid might reach whatever has that number by now.

@@ -1,4 +1,4 @@
-"""s15: a profile is a whole home, in `profiles/NAME/` of the main one.
+"""A profile is a whole home, in `profiles/NAME/` of the main one.
 
 No store has a profile column and no query has a profile filter, so none can forget one. Every mechanism
 already takes its paths from the `Home` that it is given, and here it is given another. There is no current

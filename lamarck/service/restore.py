@@ -1,4 +1,4 @@
-"""s15: put a backup in place of the main home and its profiles, and keep what was there.
+"""Put a backup in place of the main home and its profiles, and keep what was there.
 
 Nothing moves until the whole archive has been unpacked and its databases read. Then a marker file tells each
 gateway to let go, and keeps other processes from opening the home. If we die with the files half moved, the

@@ -1,4 +1,4 @@
-"""s13: from "every weekday at nine" to the next instant.
+"""From "every weekday at nine" to the next instant.
 
 An instant is a count of seconds since 1970, never a local time: one night a year, 01:30 comes twice. A
 schedule keeps its zone's name and not its offset, so nine stays nine when the clocks change.

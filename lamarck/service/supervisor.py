@@ -1,4 +1,4 @@
-"""s14: keeping one channel connected.
+"""Keeping one channel connected.
 
 Each channel gets a thread and an event loop to itself, so an SDK that blocks or crashes harms only its own
 platform. After a crash nothing is repaired: the loop is thrown away and the channel is made again, after a

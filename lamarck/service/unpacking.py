@@ -1,4 +1,4 @@
-"""s15: unpack a backup into an empty folder, or say why it is not one to restore.
+"""Unpack a backup into an empty folder, or say why it is not one to restore.
 
 The archive may have come from anywhere, so every name is checked before anything is written.
 """

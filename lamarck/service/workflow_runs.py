@@ -1,4 +1,4 @@
-"""l2: from a proposal to a job: a person's yes, a test run, then the schedule.
+"""From a proposal to a job: a person's yes, a test run, then the schedule.
 
 No tool leads to `approve`. It is reached from a command that a person typed, and it asks that person. The
 test run is made exactly as the job's will be, with nobody to ask, so passing it says something about 3 a.m.

@@ -1,4 +1,4 @@
-"""l2: a saved workflow is one Python file. This reads it without running it, and runs it when told to.
+"""A saved workflow is one Python file. This reads it without running it, and runs it when told to.
 
 Listing a file must not execute it, so its schedule and tools have to be literals, taken from the syntax
 tree. What runs is the very text that was shown: it is compiled from memory, and the file is not opened again.

@@ -1,4 +1,4 @@
-"""l2: the saved workflows of one home: their files, the proposals for them, and who approved which bytes.
+"""The saved workflows of one home: their files, the proposals for them, and who approved which bytes.
 
 An approval is a row that holds a file's hash and a journal entry. It counts while the file has that hash and
 the entry is applied. So an edit cancels it without anyone having to notice the edit, and so does an undo.

@@ -1,4 +1,4 @@
-"""l2: the three ways to a saved workflow: the model's tools, the person's /workflow, and the scheduler."""
+"""The three ways to a saved workflow: the model's tools, the person's /workflow, and the scheduler."""
 
 from collections.abc import Callable
 from dataclasses import replace

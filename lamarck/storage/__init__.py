@@ -1,1 +1,1 @@
-"""s01: the home folder and what is kept in it."""
+"""The home folder and what is kept in it."""

@@ -1,4 +1,4 @@
-"""s01: a change to a file, as a value that can be shown, applied or turned round.
+"""A change to a file, as a value that can be shown, applied or turned round.
 
 A change is made against one version of a file, and may meet another: a person has edited it since, or a
 later change has. If the two touched different lines, both survive. If not, nothing moves.

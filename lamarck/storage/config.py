@@ -1,4 +1,4 @@
-"""s01: settings, from the environment, `.env` files and config.toml, in that order.
+"""Settings, from the environment, `.env` files and config.toml, in that order.
 
 No module knows all the settings. Each mechanism declares a `Settings` class for its own TOML table.
 """

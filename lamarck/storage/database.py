@@ -1,4 +1,4 @@
-"""s01: one SQLite file, shared by threads and processes.
+"""One SQLite file, shared by threads and processes.
 
 Each mechanism brings its own tables as a list of migrations, and the file records how many of each list it
 has had. Migrations are only ever appended, so any older file can be brought up to date.

@@ -1,4 +1,4 @@
-"""s01: which encoding a file is in, when nothing in it says so.
+"""Which encoding a file is in, when nothing in it says so.
 
 Statistical detectors need a paragraph, and a memory file may be one short line. So the common cases are
 settled by asking whether a reading is something people write: any pair of bytes is some Chinese character,

@@ -1,4 +1,4 @@
-"""s01: the files that git must pass through a filter, such as Git LFS or git-crypt.
+"""The files that git must pass through a filter, such as Git LFS or git-crypt.
 
 `safe_git` runs no filter. It would store such a file as plain text, or check out a pointer or cipher text in
 its place. So whoever stores or checks out files asks here first, and leaves these to the user's own git.

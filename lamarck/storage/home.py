@@ -1,4 +1,4 @@
-"""s01: the folder that holds everything the agent keeps, and the way to each part of it.
+"""The folder that holds everything the agent keeps, and the way to each part of it.
 
 The clock lives here too. Code, never the model, stamps the time on whatever is saved.
 """
@@ -63,7 +63,7 @@ class Home:
         self.started_in = None if dotenv else Path.cwd()
         self.notice = ""  # why that folder's `.env` was not used, for whoever opened the home to pass on
         self.told: set[str] = set()  # what has been said about trust, so that it is said once
-        # A home stands alone, until chapter 15 opens it as a profile and replaces these three.
+        # A home stands alone, until `profiles` opens it as a profile and replaces these three.
         self.profile = ""
         self.lineage = [self.root]  # this folder, then those that it takes settings from
         self.config: Callable[[], Json] = partial(read_config, self.config_file)

@@ -1,4 +1,4 @@
-"""s01: run git without running any program that its settings name.
+"""Run git without running any program that its settings name.
 
 Settings can make even `git status` start a hook, a filter or a monitor, and git also obeys the settings of
 each repository nested in the one that it was asked about. Nobody approves our git commands, so each of them

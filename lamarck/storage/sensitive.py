@@ -1,4 +1,4 @@
-"""s01: which files hold secrets, and which are later obeyed by git, a shell, an editor or Lamarck.
+"""Which files hold secrets, and which are later obeyed by git, a shell, an editor or Lamarck.
 
 These are the only two lists of their kind. The file tools, search, the shell judge, the sandbox, skills and
 backups all ask here, so no file is secret to one of them and plain to another. A name counts at any depth,

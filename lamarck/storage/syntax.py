@@ -1,4 +1,4 @@
-"""s01: what the readers of TOML and YAML share: a bound that `tomllib` lacks, and advice on a bad line."""
+"""What the readers of TOML and YAML share: a bound that `tomllib` lacks, and advice on a bad line."""
 
 import re
 import tomllib

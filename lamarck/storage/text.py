@@ -1,4 +1,4 @@
-"""s01: text files as people really save them.
+"""Text files as people really save them.
 
 A file is read together with how it was saved (encoding, BOM, line ends), so that writing it back changes
 only what was meant to change: `file.encode(file.text)` is always the bytes that were read. A file is

@@ -1,4 +1,4 @@
-"""s01: every message is on disk before anything is done about it.
+"""Every message is on disk before anything is done about it.
 
 One row per message, never updated. A conversation's system prompt and tool list are stored with it, so a
 resumed one sends the same bytes as before. Resuming needs no call of its own: run with the same session id.

@@ -1,1 +1,1 @@
-"""s16: work shared among helpers: delegation, worktrees, plans, a board and workflows."""
+"""Work shared among helpers: delegation, worktrees, plans, a board and workflows."""

@@ -1,4 +1,4 @@
-"""s16: tasks that outlast the turn that started them.
+"""Tasks that outlast the turn that started them.
 
 The report goes into the conversation's inbox, and a run that is under way reads it at its next step. If none
 is, somebody has to start one, and only the terminal or the gateway can. They learn of it as they learn

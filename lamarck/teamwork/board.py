@@ -1,4 +1,4 @@
-"""s23: the board: cards, what each waits for, and what has been said about them.
+"""The board: cards, what each waits for, and what has been said about them.
 
 This is the part that people and the agent use. A card can wait only for cards that already exist, and its
 list never changes, so there can be no circle. Workers go through `leases.py`.

@@ -1,4 +1,4 @@
-"""s23: the two databases that a board can live in, behind one small interface.
+"""The two databases that a board can live in, behind one small interface.
 
 The board's SQL is written once. It has three blanks, which each database fills in: how an id is made, what
 time it is, and how to keep two claims off one row. Every machine asks the database for the time, so a lease

@@ -1,4 +1,4 @@
-"""s23: what a worker does with its card: brief the agent, let it work, and check what it made.
+"""What a worker does with its card: brief the agent, let it work, and check what it made.
 
 It is the agent we already have, behind the gate it always has, with nobody to ask. The card arrives as the
 harness's words, so the review never takes it for something that you said.

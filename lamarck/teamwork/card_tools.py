@@ -1,4 +1,4 @@
-"""s23: the agent's two tools for the board.
+"""The agent's two tools for the board.
 
 A card is a prompt that will run unattended, so filing one asks, as running a command does. It is filed under
 the agent's own profile, or an agent without a shell could borrow one from another. Nor can it read another

@@ -1,4 +1,4 @@
-"""s23: the worktree of one attempt, and how commits get from a card to those that wait for it.
+"""The worktree of one attempt, and how commits get from a card to those that wait for it.
 
 The fence guards a row in a database, and cannot stop a stale worker from writing files. So every attempt
 has a worktree and a branch to itself, and a finished card names one commit. Whatever a stale worker goes on

@@ -1,4 +1,4 @@
-"""l2: steps in a fixed order, each of which can use what the earlier ones made.
+"""Steps in a fixed order, each of which can use what the earlier ones made.
 
 They share one dictionary. A step's value is put there under its name, and a step that fails puts nothing
 there, so a later one that needs it fails too and is never run on a blank.

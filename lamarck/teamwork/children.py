@@ -1,4 +1,4 @@
-"""s16: one child: the agent we already have, with an empty conversation and no more rights than its parent.
+"""One child: the agent we already have, with an empty conversation and no more rights than its parent.
 
 Nothing here checks a permission. A child gets its parent's gate and wrappers, and a session with the same
 speaker, so whatever would stop the parent stops it. Taking tools away is all that is left to do.

@@ -1,4 +1,4 @@
-"""l2: before a helper starts, ask what it will need to know, and fetch that.
+"""Before a helper starts, ask what it will need to know, and fetch that.
 
 A task seldom uses the words of the note that matters to it. "Draft the invoice" shares none with "Birch pays
 in euros". So the model is asked what to look for. The looking is done by code, through the same tools and

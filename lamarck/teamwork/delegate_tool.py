@@ -1,4 +1,4 @@
-"""s16: `delegate_task` as the model sees it.
+"""`delegate_task` as the model sees it.
 
 The schema is written out by hand, because it is in every request and a generated one is twice the size.
 Calling the tool does nothing that needs approval. What the children then do is judged call by call.

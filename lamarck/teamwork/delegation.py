@@ -1,4 +1,4 @@
-"""s16: the team: hand a task to a child, or several to several, and get reports back.
+"""The team: hand a task to a child, or several to several, and get reports back.
 
 A child reads ten files so that its parent need read only the answer. `run` is the whole of that for Python
 callers; `delegate_task` offers it to the model, in batches and in the background.

@@ -1,4 +1,4 @@
-"""s23: the dispatcher: reclaim, promote, claim, spawn, and again.
+"""The dispatcher: reclaim, promote, claim, spawn, and again.
 
 It calls no model, and all that it knows of the cards is in the database. So it can be killed at any line,
 and several can share one board without knowing of each other.

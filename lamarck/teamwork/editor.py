@@ -1,4 +1,4 @@
-"""l1: `edit`: say what should change, and let a sub-agent find the place.
+"""`edit`: say what should change, and let a sub-agent find the place.
 
 The editor works on a copy, alone in a temporary folder, so it may fumble as much as it likes. What it ends
 with becomes one ordinary `edit_file` call on the real file. That call meets every wrapper and the gate, so
@@ -22,6 +22,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.messages import Json, Model, ToolCall
 from lamarck.core.session import Session
+from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.guard.permissions import Permissions, Tier, Verdict
 from lamarck.models.remote import RemoteModel
@@ -159,3 +160,10 @@ def _syntax_error(file: Path, text: str) -> str:
     except (SyntaxError, ValueError, RecursionError) as error:
         return str(error)
     return ""
+
+
+def install(agent: Agent, home: Home, permissions: Permissions) -> None:
+    editor = Editor(agent, home, permissions)
+    summary = "change a file by describing the change, without reading it"
+    keywords = ("editor", "refactor", "重构", "编辑器")
+    agent.tools.add_group(Group("editor", summary, keywords, lambda: [editor.tool()], ["edit"]))

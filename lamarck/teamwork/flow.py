@@ -1,4 +1,4 @@
-"""l2: the agent as three Python calls, each of which leaves more to the model than the last.
+"""The agent as three Python calls, each of which leaves more to the model than the last.
 
     flow.generate(prompt, Shape)    one model call, with no tools and no memory
     flow.delegate(task, Shape)      a helper with tools, told first what the agent has learned

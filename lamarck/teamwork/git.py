@@ -1,4 +1,4 @@
-"""s21: running git on the harness's behalf, in folders that a model has been writing to.
+"""Running git on the harness's behalf, in folders that a model has been writing to.
 
 Nobody approves these commands, so they go through `safe_git`, which runs no program that a repository names.
 They must not fail because git has never been told your name, either.

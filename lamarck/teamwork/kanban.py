@@ -1,4 +1,4 @@
-"""s23: where the board is, and the agent's way to it.
+"""Where the board is, and the agent's way to it.
 
 There is one board for a home and all its profiles, since handing work to another profile is what it is for.
 """

@@ -1,4 +1,4 @@
-"""s23: who holds a card, for how long, and whose word on it counts.
+"""Who holds a card, for how long, and whose word on it counts.
 
 Nobody can tell a dead worker from a slow one. So a claim lapses unless it is renewed, and each claim gets
 a higher attempt number than the last. Every write names its attempt, and the database ignores any but the

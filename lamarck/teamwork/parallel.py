@@ -1,4 +1,4 @@
-"""s16: several children at once, and one person to ask.
+"""Several children at once, and one person to ask.
 
 The parent's thread has nothing to do while its children work, so it takes their questions, one at a time.
 That is also the only thread on which a terminal can hear Ctrl-C. While a question is open the other children

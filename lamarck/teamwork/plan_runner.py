@@ -1,4 +1,4 @@
-"""s22: carrying out an approved plan. Code holds the order, judges each outcome and writes the summary.
+"""Carrying out an approved plan. Code holds the order, judges each outcome and writes the summary.
 
 Every call goes the usual way, through the wrappers and the gate. The yes was for the plan as a whole, and
 nothing here hands it on to a step.

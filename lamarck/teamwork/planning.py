@@ -1,4 +1,4 @@
-"""s22: plan mode: look, draft, ask, and only then act.
+"""Plan mode: look, draft, ask, and only then act.
 
 The planner wraps a run. Until the user says yes it also stands in the gate and lets only reads through, so
 "change nothing yet" does not depend on the model's obedience. Everything that it says to the model is a

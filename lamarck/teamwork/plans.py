@@ -1,4 +1,4 @@
-"""s22: what a plan is, and how it is put to the person who must approve it.
+"""What a plan is, and how it is put to the person who must approve it.
 
 A step is either an exact call, which code can judge and then run as written, or words, which only a model can
 carry out. The model may add a warning to a step. It cannot take away one that code has given.

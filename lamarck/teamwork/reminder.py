@@ -1,4 +1,4 @@
-"""s22: the model says how many rounds a job should take, and the harness does the counting.
+"""The model says how many rounds a job should take, and the harness does the counting.
 
 A round is one model call and the tools it asked for. A model cannot feel them pass: to it, the thirtieth try
 at a dead end looks as reasonable as the second. A promise lasts for the run in which it was made.

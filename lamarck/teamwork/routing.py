@@ -1,4 +1,4 @@
-"""l2: send each message to the right handler, asking a model only when the rules do not say.
+"""Send each message to the right handler, asking a model only when the rules do not say.
 
 Rules are free and give the same answer every time, so they go first. The model must pick one of the names or
 "none"; whatever else it says is not a route. Every decision is kept with its reason, because a router that

@@ -1,4 +1,4 @@
-"""s22: a list of steps, each of which may have to wait for others.
+"""A list of steps, each of which may have to wait for others.
 
 "Ready" is never stored. It is worked out from the steps every time, so it cannot go stale and the model
 cannot be wrong about it.

@@ -1,4 +1,4 @@
-"""s16: how a child hands in its work: one tool, whose parameters are the caller's schema.
+"""How a child hands in its work: one tool, whose parameters are the caller's schema.
 
 Models are trained to fill in a tool's parameters, and do that better than they write JSON in prose. The
 schema is spread at the top level, so there is no wrapper key to forget. A bad submission is an ordinary tool

@@ -1,4 +1,4 @@
-"""l3: plans for common jobs, written by rule. They cost no tokens and come out the same every time.
+"""Plans for common jobs, written by rule. They cost no tokens and come out the same every time.
 
 A rule must match the whole message, and the machine must know what it names. "Install nginx, but not before
 Friday" and "install dependencies" both go to the model.

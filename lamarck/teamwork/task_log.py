@@ -1,4 +1,4 @@
-"""s16: background tasks on disk, from their start until their report is in the conversation.
+"""Background tasks on disk, from their start until their report is in the conversation.
 
 A task is a thread, and dies with its process. Its row does not. The process holds a file lock, which the
 system frees however it ends, so a row whose lock is free is work that nobody will ever report otherwise.

@@ -1,4 +1,4 @@
-"""s21: one task's worktree: a folder of its own, on a branch of its own, and how its work comes back.
+"""One task's worktree: a folder of its own, on a branch of its own, and how its work comes back.
 
 Git holds every fact about it, so any process can ask, and there is no table of ours to fall out of step.
 "In use" is a file lock, which the system releases however its holder ends. Nothing here passes `--force`.

@@ -1,4 +1,4 @@
-"""s21: a repository's worktrees: making them, finding them and clearing them away.
+"""A repository's worktrees: making them, finding them and clearing them away.
 
     with Worktrees(home).use(workspace, "fix-login") as tree:  # made, or found again
         ...  # work in tree.workspace

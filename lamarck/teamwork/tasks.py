@@ -1,4 +1,4 @@
-"""s16: what a child is given, and what comes back.
+"""What a child is given, and what comes back.
 
 A report keeps apart three things that are easy to run together: why the child stopped, what it handed in, and
 what it merely said. Only `result` has been checked, and only for its shape. So the report also tells what the

@@ -1,4 +1,4 @@
-"""s22: the `todo` tool: one list for each conversation, kept where the model cannot lose it.
+"""The `todo` tool: one list for each conversation, kept where the model cannot lose it.
 
 The list is a row in the database, and every result is the whole of it. When a summary takes the place of
 those results, code writes the open steps under the summary.
@@ -155,11 +155,5 @@ def install(agent: Agent, compactor: Compactor, limit: int) -> Todos:
     tool = Tool.from_function(todos.todo, "read")
     agent.add_tool(replace(tool, spec=replace(tool.spec, parameters=SCHEMA)))
     agent.commands["todo"] = SlashCommand("show the todo list", lambda _, session: todos.describe(session))
-
-    rules = compactor.rules  # what code, and not the summariser, carries over a compaction
-
-    def rules_and_steps(session: Session, covers: int, budget: int) -> str:
-        return "\n".join(filter(None, [rules(session, covers, budget), todos.carried_over(session)]))
-
-    compactor.rules = rules_and_steps
+    compactor.carried_over.append(lambda session, covers, budget: todos.carried_over(session))
     return todos

@@ -1,4 +1,4 @@
-"""s16: what unattended work tried to do and could not.
+"""What unattended work tried to do and could not.
 
 A model often answers "Done." after a refusal. Nobody is watching a card or a job, so its state is taken from
 what its calls really did, as well as from what it says.

@@ -1,4 +1,4 @@
-"""s23: the harness around one attempt at one card: it renews the lease, and it knows when to stop.
+"""The harness around one attempt at one card: it renews the lease, and it knows when to stop.
 
 The model is never asked to report that it is alive. It would forget, and inside a long command it could not.
 The task, the renewals and the watch on the dispatcher each have a thread, because any of them may hang. The

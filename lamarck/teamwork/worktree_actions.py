@@ -1,4 +1,4 @@
-"""s21: what can be done with a worktree, in words. The command, /worktree and the tools all use these."""
+"""What can be done with a worktree, in words. The command, /worktree and the tools all use these."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""s21: the model's tools for its helpers' worktrees. They reach only work bound for its own branch."""
+"""The model's tools for its helpers' worktrees. They reach only work bound for its own branch."""
 
 from lamarck.core.errors import Refused
 from lamarck.core.messages import Json

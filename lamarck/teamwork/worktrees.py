@@ -1,4 +1,4 @@
-"""s21: a git worktree for each task, so that two tasks never edit the same copy of a file.
+"""A git worktree for each task, so that two tasks never edit the same copy of a file.
 
 Every tool takes its folder from the session. So isolating a helper needs no change to any tool: we give its
 session another workspace. `task_trees` makes the worktrees, and `task_tree` brings their work back.

@@ -1,1 +1,1 @@
-"""s01: what the agent can do to files and the shell."""
+"""What the agent can do to files and the shell."""

@@ -1,4 +1,4 @@
-"""s01: the difference between two versions of a file, as a person or the model is shown it."""
+"""The difference between two versions of a file, as a person or the model is shown it."""
 
 import difflib
 import re

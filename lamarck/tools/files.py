@@ -1,4 +1,4 @@
-"""s01: reading, writing and listing the files of the workspace.
+"""Reading, writing and listing the files of the workspace.
 
 The model sees plain text: no line numbers, no BOM, every line ending in \\n. The file keeps what it had, so
 the model never needs to know how it was saved. A write is planned before it is made, and the same plan gives

@@ -1,4 +1,4 @@
-"""s17: mcp.json, as it is saved for other programs and pasted from servers' own pages.
+"""Mcp.json, as it is saved for other programs and pasted from servers' own pages.
 
 There is no standard for this file, only a family likeness, so keys that we do not know are ignored. A mistake
 in one entry costs that server and no other. Variables are filled in only when a server is started.

@@ -1,4 +1,4 @@
-"""s17: one connection to one MCP server, for callers that are not async.
+"""One connection to one MCP server, for callers that are not async.
 
 The SDK wants a connection opened and closed by the same task, so each has a thread whose one task holds it
 open. A server that hangs can then stall only the callers that are waiting for it. Importing the SDK takes

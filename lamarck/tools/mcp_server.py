@@ -1,4 +1,4 @@
-"""s17: one configured server: started when it is wanted, and again if it has died since.
+"""One configured server: started when it is wanted, and again if it has died since.
 
 A call is sent once. If the answer is lost we cannot know whether the work was done, so we say that and do not
 repeat it. Finding out that a server is gone is the job of a harmless question, asked before the call.
@@ -25,7 +25,7 @@ UNKNOWN = "It may or may not have done the work: check before you repeat the cal
 
 
 class Secrecy(Protocol):
-    """What we need of `guard/secrets.py`. It sits above this package, so a recipe hands it down."""
+    """What we need of `guard/secrets.py`. It sits above this package, so `assemble` hands it down."""
 
     def mask(self, text: str, known: Iterable[str] = ()) -> str: ...
 

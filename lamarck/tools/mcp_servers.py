@@ -1,4 +1,4 @@
-"""s17: each server in mcp.json becomes a group in the pool.
+"""Each server in mcp.json becomes a group in the pool.
 
 At start-up only the file is read. A server is a name and a line of description until someone wants it.
 """

@@ -1,4 +1,4 @@
-"""s17: a server's tools as tools of ours.
+"""A server's tools as tools of ours.
 
 Everything here was written by a stranger: the name, the description, the schema, the claim to be harmless and
 the result. Each is bounded, and none of it decides what may run.

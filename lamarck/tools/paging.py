@@ -1,4 +1,4 @@
-"""s03: a cap for a tool that returns a long text, and a way to read on.
+"""A cap for a tool that returns a long text, and a way to read on.
 
 The tool itself knows nothing of it: it is run again for each page. So this suits only tools that read.
 """

@@ -1,4 +1,4 @@
-"""s17: one pool of tools, most of which stay out of the request until they are wanted.
+"""One pool of tools, most of which stay out of the request until they are wanted.
 
 A conversation's tool list is frozen, so a late tool is described in a message and called through `use_tool`.
 That name is only an envelope. It is opened before any wrapper or listener sees the call, and the call inside

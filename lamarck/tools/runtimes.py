@@ -1,4 +1,4 @@
-"""l1: the languages that a script can be written in, and how each is started on a file."""
+"""The languages that a script can be written in, and how each is started on a file."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""s01: grep, written here rather than borrowed from the system.
+"""Grep, written here rather than borrowed from the system.
 
 It has to stay inside the workspace, read every encoding that read_file reads, and run without approval. The
 last means that no pattern may hang it, hence `regex`, which can time out, and not `re`, which cannot.

@@ -1,4 +1,4 @@
-"""s01: each file as a conversation last saw it, so that a write cannot wipe a change the model never saw.
+"""Each file as a conversation last saw it, so that a write cannot wipe a change the model never saw.
 
 The copies are on disk, because a conversation outlives its process: every `lamarck ask --session` is a new
 one. They are compared by content. A file that was only touched has not changed.

@@ -1,10 +1,10 @@
-"""s01: a shell command that always comes back.
+"""A shell command that always comes back.
 
 A command may wait for input, print without end, or leave a child behind. So it gets no stdin, only the two
 ends of its output are kept, and it runs in a process group of its own, which can be ended as one. We wait
 for the shell and not for its output to close, because a server started with `&` never closes it.
 
-Nothing here confines the command. It can do whatever the user can; until chapter 19, the gate's question is
+Nothing here confines the command. It can do whatever the user can; without `guard/`, the gate's question is
 the only check.
 """
 

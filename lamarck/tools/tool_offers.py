@@ -1,4 +1,4 @@
-"""s17: which group a piece of text asks for, and the message that describes its tools.
+"""Which group a piece of text asks for, and the message that describes its tools.
 
 A server can have hundreds of tools, so one message holds the few that fit the request best and only the
 names of the rest. Each description is one line of JSON: whatever its author wrote stays inside the quotes.

@@ -1,4 +1,4 @@
-"""s17: reading and searching the web, as a group of the pool.
+"""Reading and searching the web, as a group of the pool.
 
 A fetch only reads, but its address can carry away anything that the model knows. So an address that you gave,
 or that the web itself offered, counts as reading. One that the model made up has to be approved.

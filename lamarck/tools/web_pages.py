@@ -1,4 +1,4 @@
-"""s17: one web page, as text, from a public address only.
+"""One web page, as text, from a public address only.
 
 The agent runs inside your network, where a router or a cloud's metadata service answers whoever asks. So
 each name is looked up once, the address is checked, and the connection goes to that very address: a name

@@ -1,4 +1,4 @@
-"""s17: a web search, through whichever of three services the user chose."""
+"""A web search, through whichever of three services the user chose."""
 
 import html
 import json

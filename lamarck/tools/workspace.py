@@ -1,4 +1,4 @@
-"""s01: what the tools share: where they may go, and how they say that something was left out.
+"""What the tools share: where they may go, and how they say that something was left out.
 
 A path is judged by where it leads once every link is followed, never by how it is spelt. Every note we add
 to a result has one shape, so that it can be recognised if it is ever copied into a file.

@@ -15,11 +15,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import openai
+from lamarck.recipes.installed import installed
 
 from lamarck import ScriptedModel, Session, ToolResult, open_agent
 from lamarck.learning.stand_in import stand_in_reviewer
 from lamarck.models.scripted import call, last_said
-from lamarck.recipes.installed import installed
 from lamarck.service.cron import run_now
 from lamarck.service.cron_jobs import Jobs
 from lamarck.service.gateway import Gateway

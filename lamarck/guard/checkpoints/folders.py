@@ -1,4 +1,4 @@
-"""s19: telling, without listing them, that no folder of a workspace has gained or lost an entry.
+"""Telling, without listing them, that no folder of a workspace has gained or lost an entry.
 
 Looking for new files is half of what a checkpoint costs, and most calls make none. A folder's change time
 moves whenever an entry comes or goes, and no program can set it back.

@@ -1,4 +1,4 @@
-"""s19: which turn made which change.
+"""Which turn made which change.
 
 A turn has a step for each call that changed something. So what a person edits between two calls, say while
 a question is open, belongs to no step, and an undo leaves it alone. The database lies beside the stores and

@@ -1,4 +1,4 @@
-"""s19: a checkpoint around each call that may change the workspace.
+"""A checkpoint around each call that may change the workspace.
 
 It is taken in the gate, after the yes, so that it holds whatever the person edited while they were being
 asked. A build runs unasked because its effects can be undone. Where they cannot, it needs a yes.

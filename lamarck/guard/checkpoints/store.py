@@ -1,4 +1,4 @@
-"""s19: the saved versions of one workspace's files, in a git repository under the home.
+"""The saved versions of one workspace's files, in a git repository under the home.
 
 It has its own index and settings, so the user's repository is never written, and there need not be one. Its
 index remembers each file's size and times, so only files that have changed are read again.

@@ -1,4 +1,4 @@
-"""s19: showing what a turn changed, taking it back, and taking that back.
+"""Showing what a turn changed, taking it back, and taking that back.
 
 An undo does not copy old files over the present ones. It makes each of the turn's changes in reverse, to the
 file as it is now. So a later edit survives, and a file whose same lines were edited since is left alone.

@@ -1,1 +1,1 @@
-"""l5: does it learn? Teach, restart, test, and count."""
+"""Does it learn? Teach, restart, test, and count."""

@@ -1,4 +1,4 @@
-"""l5: the four agents that are compared. Each is the installed one, with something switched off or swapped.
+"""The four agents that are compared. Each is the installed one, with something switched off or swapped.
 
 A baseline is only worth beating if it is one that somebody would build. So history search always gets its
 best hits, with the turn that followed each, and is told to follow them. The unchecked learner has the same
@@ -50,8 +50,6 @@ def _line(stored: Stored) -> str:
 
 def review_on_trust(agent: Agent, home: Home) -> None:
     keeper = Keeper(Memory(home, layered), Transcripts(home), Journal(home))
-    review = Review(agent, keeper)
-    writer = SkillWriter(review, Library(home))
 
     def find(turn: list[Stored], session: Session) -> Iterator[Entry]:
         finding = reviewer.sort_message(agent, session, turn[0].message.text)
@@ -71,7 +69,8 @@ def review_on_trust(agent: Agent, home: Home) -> None:
         cause = Entry(actor="review", reason="The model said so.")
         yield from keeper.add(text, layer, session, cause, outdated)
 
-    review.finders = [find]
+    review = Review(agent, keeper, find)
+    writer = SkillWriter(review, Library(home))
     review.catch_up()
 
 

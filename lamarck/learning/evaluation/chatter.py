@@ -1,4 +1,4 @@
-"""l5: model-written talk about nothing in particular, to come between a rule and its test."""
+"""Model-written talk about nothing in particular, to come between a rule and its test."""
 
 from lamarck.learning.evaluation.scenarios import Turn
 

@@ -1,4 +1,4 @@
-"""l5: every reply of the model, kept on disk under a hash of its request.
+"""Every reply of the model, kept on disk under a hash of its request.
 
 That does three jobs. Arms that send the same request get the same reply, so luck cannot separate them. No
 request is paid for twice. And a run that was stopped resumes by starting over: what is known comes back at

@@ -1,4 +1,4 @@
-"""l5: a scenario: what is taught, what is asked after a restart, and how code tells a right answer.
+"""A scenario: what is taught, what is asked after a restart, and how code tells a right answer.
 
 No model judges anything. A pattern can be wrong too, so each scenario brings one answer that must pass and
 one that must fail, and is refused unless they do.

@@ -1,4 +1,4 @@
-"""l5: from outcomes to rates, each with the range that so few trials leave open."""
+"""From outcomes to rates, each with the range that so few trials leave open."""
 
 import math
 import statistics

@@ -1,4 +1,4 @@
-"""l5: one scenario on one arm: teach, restart, test.
+"""One scenario on one arm: teach, restart, test.
 
 A restart closes the agent and its database and builds another from the home's files, so only what reached
 the disk can help. The home is a temporary folder that is given no environment. Whatever the model asks for,

@@ -1,1 +1,1 @@
-"""s14: one module for each chat platform. Each imports its SDK only when it is switched on."""
+"""One module for each chat platform. Each imports its SDK only when it is switched on."""

@@ -1,4 +1,4 @@
-"""s14: all that the gateway knows about a chat platform.
+"""All that the gateway knows about a chat platform.
 
 A channel only translates. It keeps no queue and makes no decision about who may speak: the gateway stores,
 deduplicates, admits, orders and retries, once, for all of them. A channel's module has a `ChannelSettings`

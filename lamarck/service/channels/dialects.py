@@ -1,4 +1,4 @@
-"""s14: writing runs of text out as markup. A dialect is two functions: one escapes, the other wraps."""
+"""Writing runs of text out as markup. A dialect is two functions: one escapes, the other wraps."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""s14: DingTalk, in Stream Mode, so the machine needs no public address.
+"""DingTalk, in Stream Mode, so the machine needs no public address.
 
 The SDK reads and acknowledges the frames. Its `start` swallows a cancel and its requests block without a
 timeout, so the socket and the requests are made here. Each message brings a webhook to answer to, which

@@ -1,4 +1,4 @@
-"""s14: Discord, over its gateway socket.
+"""Discord, over its gateway socket.
 
 Discord has no acknowledgement. The SDK resumes a broken socket and Discord replays what was missed, but
 what is said while this process is down never arrives. No privileged intent is asked for, so in a server the

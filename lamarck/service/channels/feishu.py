@@ -1,4 +1,4 @@
-"""s14: Feishu and Lark, over the long connection, so the machine needs no public address.
+"""Feishu and Lark, over the long connection, so the machine needs no public address.
 
 Feishu has no typing indicator. Progress is a card that is rewritten as the answer grows, and the next
 message to that chat takes the card's place.

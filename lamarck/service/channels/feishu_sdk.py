@@ -1,4 +1,4 @@
-"""s14: the two parts of Feishu's SDK that the channel uses: its HTTP client and its reader of frames.
+"""The two parts of Feishu's SDK that the channel uses: its HTTP client and its reader of frames.
 
 The SDK's own `FeishuChannel` acknowledges an event before any handler has run, drops old messages and merges
 quick ones. Its socket client is tied to one global event loop. So the channel owns the socket and hands the

@@ -1,4 +1,4 @@
-"""s14: the HTTP channel, for programs and chat front ends that speak the OpenAI chat API.
+"""The HTTP channel, for programs and chat front ends that speak the OpenAI chat API.
 
 A request is a message like any other: it goes through the inbox, and is answered whether or not its client
 is still there. The handler only waits for the answer to appear. So a client that lost its connection sends

@@ -1,4 +1,4 @@
-"""s14: who is calling over HTTP. The token decides, and a name in the request counts only within it."""
+"""Who is calling over HTTP. The token decides, and a name in the request counts only within it."""
 
 import secrets
 from dataclasses import dataclass

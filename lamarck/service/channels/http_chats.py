@@ -1,4 +1,4 @@
-"""s14: which chat does a request belong to, when the client does not say?
+"""Which chat does a request belong to, when the client does not say?
 
 A front end keeps the history itself and sends all of it each time. So after each answer we note a digest of
 the history as it now stands, and a request that starts with exactly that, system messages included,

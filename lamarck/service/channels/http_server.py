@@ -1,4 +1,4 @@
-"""s14: the HTTP channel's server. It is apart from http.py so that the settings load without aiohttp.
+"""The HTTP channel's server. It is apart from http.py so that the settings load without aiohttp.
 
 HTTP cannot speak first. What a chat was sent between two answers (a lesson learned, a job's output) comes
 with the second of them as `reasoning_content`, where it cannot spoil an answer that a program will parse. It

@@ -1,4 +1,4 @@
-"""s14: the OpenAI chat API, from the server's side.
+"""The OpenAI chat API, from the server's side.
 
 Only what says who wrote what is read. The model, the tools and the sampling are the agent's own, so those
 fields of a request are ignored: front ends send them whether or not their user asked.

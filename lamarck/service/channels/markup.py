@@ -1,4 +1,4 @@
-"""s14: the model's Markdown, read into runs of text that each know their own styles.
+"""The model's Markdown, read into runs of text that each know their own styles.
 
 No platform sees what the model typed. Each channel writes these runs out again in its own dialect and escapes
 the text, so the only markup that arrives is markup we made. The runs are flat, not a tree, so they can be cut

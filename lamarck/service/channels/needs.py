@@ -1,4 +1,4 @@
-"""s14: what a channel needs before it can start, and what to tell the person who lacks it."""
+"""What a channel needs before it can start, and what to tell the person who lacks it."""
 
 import importlib
 from typing import Annotated

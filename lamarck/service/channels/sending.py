@@ -1,4 +1,4 @@
-"""s14: what the chat platforms have in common when a request goes out."""
+"""What the chat platforms have in common when a request goes out."""
 
 import hashlib
 import time

@@ -1,4 +1,4 @@
-"""s14: Slack, in Socket Mode, so the machine needs no public address.
+"""Slack, in Socket Mode, so the machine needs no public address.
 
 Answers go out as rich text blocks. Slack's own markup has no way to escape a `*`, while in a block text is
 text and styles are fields beside it. Slack offers ordinary bots no typing indicator.

@@ -1,4 +1,4 @@
-"""s14: the WebSocket under Feishu and DingTalk, whose SDKs cannot stop a socket that they opened."""
+"""The WebSocket under Feishu and DingTalk, whose SDKs cannot stop a socket that they opened."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""s14: a long answer as several messages.
+"""A long answer as several messages.
 
 What is cut is the parsed text, not the Markdown, so a code block or a bold phrase is closed in one piece and
 opened again in the next. What is measured is the finished message, because escaping can make it five times

@@ -1,4 +1,4 @@
-"""s14: Telegram, by long polling, so the machine needs no public address.
+"""Telegram, by long polling, so the machine needs no public address.
 
 Asking for the updates after an offset is what acknowledges those before it. The SDK's `Updater` asks again
 before its handlers have run, so the polling is done here, with the bare `Bot`.

@@ -1,4 +1,4 @@
-"""l4: the layers that change only with a person's approval: SOUL, TOOL and CODE.
+"""The layers that change only with a person's approval: SOUL, TOOL and CODE.
 
 This file holds the little that every start needs. The rest is imported when it is first wanted.
 """

@@ -1,4 +1,4 @@
-"""l4: the tools that the agent has made: which are approved, and how one is examined and run.
+"""The tools that the agent has made: which are approved, and how one is examined and run.
 
 A made tool is never imported. It runs in a process of its own, in the sandbox, so it cannot reach the gate
 that judges it. There is no table of approvals either: a file counts while an applied entry of the journal

@@ -1,4 +1,4 @@
-"""l4: the program that the agent may read and upgrade, and `reflect`, which shows it."""
+"""The program that the agent may read and upgrade, and `reflect`, which shows it."""
 
 import sys
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""l4: all that the model can do to its top three layers: put a proposal in the journal.
+"""All that the model can do to its top three layers: put a proposal in the journal.
 
 No approver is asked here. `--yes`, a job's list of tools and an "always" are all answers to the gate's
 question, so a change that never puts that question cannot be let through by any of them. What applies it is

@@ -1,4 +1,4 @@
-"""l4: the `[extension]` table."""
+"""The `[extension]` table."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""l4: `soul_update`: a proposed edit to SOUL.md, which opens every conversation."""
+"""`soul_update`: a proposed edit to SOUL.md, which opens every conversation."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""l4: the program that runs a made tool, or its tests, inside the sandbox. It imports nothing of ours.
+"""The program that runs a made tool, or its tests, inside the sandbox. It imports nothing of ours.
 
 Its job comes on standard input, so what runs is the text that was checked and not a file that may have
 changed since. A test run ends by printing the job's `mark`: code that exits early has passed nothing.

@@ -1,4 +1,4 @@
-"""l4: from a made tool's source to its description and schema, without running any of it."""
+"""From a made tool's source to its description and schema, without running any of it."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""l4: `tool_create`, `tool_list` and `tool_delete`."""
+"""`tool_create`, `tool_list` and `tool_delete`."""
 
 from dataclasses import replace
 from typing import Annotated

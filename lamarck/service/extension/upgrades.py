@@ -1,4 +1,4 @@
-"""l4: `upgrade_code`: a change to the program itself, tried in a worktree and then proposed.
+"""`upgrade_code`: a change to the program itself, tried in a worktree and then proposed.
 
 The model gives exact replacements and never has the worktree, so the tests there are the committed ones.
 The sandbox mounts it read-only, so the new code cannot alter them while they run either.
@@ -41,7 +41,7 @@ JUDGES = (  # of this upgrade and the next. They are for a person to edit
     "*/core/gate.py",
     "*/core/stages.py",
     "*/service/extension/*",
-    "*/recipes/labs/self_extension.py",
+    "*/assemble.py",
     "*/learning/journal.py",
     "*/learning/conditions.py",
     "*/storage/changes.py",

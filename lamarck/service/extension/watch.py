@@ -1,8 +1,8 @@
-"""l4: the process that restarts the gateway when its code changes, and rolls back a change that fails.
+"""The process that restarts the gateway when its code changes, and rolls back a change that fails.
 
 A program that cannot start cannot repair itself. So the gateway is a child, and this parent stays as it was
 loaded, before any upgrade that it will judge. For that reason nothing here may be imported late.
-Conversations need no care: chapter 14 keeps them on disk, and takes a restart like any other.
+Conversations need no care: the gateway keeps them on disk, and takes a restart like any other.
 """
 
 import logging

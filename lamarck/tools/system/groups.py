@@ -1,4 +1,4 @@
-"""l3: five groups for the pool. Until one is wanted it is a name and some keywords, and is not imported."""
+"""Five groups for the pool. Until one is wanted it is a name and some keywords, and is not imported."""
 
 import re
 from collections.abc import Sequence

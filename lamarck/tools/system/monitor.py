@@ -1,4 +1,4 @@
-"""l3: how busy the machine is, from psutil, so that the answers have one shape on every system."""
+"""How busy the machine is, from psutil, so that the answers have one shape on every system."""
 
 import time
 from contextlib import suppress

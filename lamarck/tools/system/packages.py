@@ -1,4 +1,4 @@
-"""l3: search, query, install and check for updates, with apt, pacman or yay.
+"""Search, query, install and check for updates, with apt, pacman or yay.
 
 The managers differ only in their command lines, so each is a row of them. Nothing here refreshes the package
 lists: that changes the system, and on Arch a refresh without a full upgrade can break it.

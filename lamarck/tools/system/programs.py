@@ -1,4 +1,4 @@
-"""l3: running the system's own programs with a model's words among the arguments.
+"""Running the system's own programs with a model's words among the arguments.
 
 No shell is involved, so `;` and `$(…)` are only characters. But the program has a language too, in which
 `--root=/` is an option and `*` is every service. So a name must look like a name, and it goes after `--`.

@@ -1,4 +1,4 @@
-"""l3: systemd's services, and the journal in which they complain."""
+"""Systemd's services, and the journal in which they complain."""
 
 from dataclasses import replace
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""l3: the weather, from a server that speaks wttr.in's JSON.
+"""The weather, from a server that speaks wttr.in's JSON.
 
 Looking it up changes nothing here, but it tells a stranger where you are. So it counts as a read only once
 you have named a server in the settings. Until then each call shows its address and asks.

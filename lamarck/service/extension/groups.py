@@ -1,19 +1,21 @@
-"""l4: the agent proposes changes to its own identity, tools and code, and a person approves them."""
+"""The agent proposes changes to its own identity, tools and code, and a person approves them."""
 
 from typing import TYPE_CHECKING
 
 from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
-from lamarck.recipes.full import Full
+from lamarck.guard.permissions import Permissions
+from lamarck.learning.journal import Journal
 from lamarck.service.extension import PREFIX, made_names
 from lamarck.service.extension.settings import ExtensionSettings
+from lamarck.teamwork.task_trees import Worktrees
+from lamarck.tools.pool import Pool
 from lamarck.tools.tool_offers import names_that_fit
 
 if TYPE_CHECKING:  # most runs use none of this, and should not wait for it to load
     from lamarck.service.extension.made_tools import MadeTools
     from lamarck.service.extension.program import Program
 
-SETTINGS = (ExtensionSettings,)
 SUMMARY = "make, list or delete tools; read or change your own identity (SOUL.md) and source code"
 TOOLS = ("soul_update", "tool_create", "tool_list", "tool_delete", "reflect", "upgrade_code")
 KEYWORDS = (
@@ -23,15 +25,21 @@ KEYWORDS = (
 )
 
 
-def attach(parts: Full, program: "Program | None" = None) -> None:
+def install(
+    pool: Pool,
+    journal: Journal,
+    permissions: Permissions,
+    worktrees: Worktrees,
+    program: "Program | None" = None,
+) -> None:
     """`program` is what `reflect` and `upgrade_code` take for the agent's own. By default, it is."""
-    home, pool, journal = parts.home, parts.pool, parts.review.keeper.journal
+    agent, home = pool.agent, journal.home
     settings = home.settings(ExtensionSettings)
 
     def made() -> "MadeTools":
         from lamarck.service.extension.made_tools import MadeTools
 
-        return MadeTools(journal, parts.permissions.rules, settings.tool_seconds)
+        return MadeTools(journal, permissions.rules, settings.tool_seconds)
 
     def load() -> list[Tool]:
         from lamarck.service.extension.program import Program, reflect_tool
@@ -40,24 +48,24 @@ def attach(parts: Full, program: "Program | None" = None) -> None:
         from lamarck.service.extension.toolsmith import smith_tools
         from lamarck.service.extension.upgrades import Upgrades
 
-        proposals, own = Proposals(journal, parts.agent.tell), program or Program.running(home)
+        proposals, own = Proposals(journal, agent.tell), program or Program.running(home)
         return [
             soul_tool(proposals),
-            *smith_tools(proposals, made(), parts.agent.tools),
+            *smith_tools(proposals, made(), agent.tools),
             reflect_tool(own, journal),
-            Upgrades(proposals, own, parts.worktrees, settings).tool(),
+            Upgrades(proposals, own, worktrees, settings).tool(),
         ]
 
     def restock(*_: object) -> None:
         """Before each turn, since a tool may have been approved or undone from another terminal."""
         if not (names := made_names(home)):
-            return parts.agent.tools.remove_group("made")
+            return agent.tools.remove_group("made")
         words = [name.removeprefix(PREFIX).replace("_", " ") for name in names]
         summary = f"tools that you made earlier: {names_that_fit(words, 300)}"
-        return parts.agent.tools.add_group(
+        return agent.tools.add_group(
             Group("made", summary, (*names, *words), lambda: made().tools(), prefix=PREFIX)
         )
 
-    parts.agent.tools.add_group(Group("self", SUMMARY, KEYWORDS, load, TOOLS))
+    agent.tools.add_group(Group("self", SUMMARY, KEYWORDS, load, TOOLS))
     pool.before.append(restock)
     restock()

@@ -1,0 +1,265 @@
+"""The whole agent, in one function. The `lamarck` command and `open_agent` both call it.
+
+Each `install` adds one mechanism, and is given the others that it needs. Where a wrapper runs is decided by
+its stage in `core/stages.py`. The order here decides only the order within a stage, and the order in which
+tools and groups are listed to the model.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Literal, get_args
+
+from lamarck.cli import insights, inspecting
+from lamarck.context import compaction, guidance, project, prompt, results
+from lamarck.context.view import Compactions
+from lamarck.context.window import ContextSettings
+from lamarck.core.agent import Agent
+from lamarck.core.messages import Model
+from lamarck.guard import echoes, exec_tool, hooks, permissions, secrets, trusted_servers
+from lamarck.guard.checkpoints import recording
+from lamarck.insights import budget, ledger, traces
+from lamarck.insights.prices import PriceSettings
+from lamarck.knowledge import layers, recall, skill_offers, skills
+from lamarck.knowledge.memory import Memory
+from lamarck.knowledge.providers import MemoryProvider
+from lamarck.learning import (
+    background,
+    capture,
+    enforcement,
+    forgetting,
+    handover,
+    lifecycle,
+    memory_tool,
+    merging,
+    prefetch,
+    probation,
+    recoveries,
+    sharing,
+    trials,
+    upkeep,
+)
+from lamarck.learning.curator import Curator, CuratorSettings
+from lamarck.learning.journal import Journal
+from lamarck.learning.keeper import Keeper
+from lamarck.learning.references import Source
+from lamarck.learning.refusals import Refusals
+from lamarck.learning.review import Review
+from lamarck.models import recovery
+from lamarck.models.settings import ModelSettings
+from lamarck.service import cron_tool, fences, workflows
+from lamarck.service.channels.dingtalk import DingTalkSettings
+from lamarck.service.channels.discord import DiscordSettings
+from lamarck.service.channels.feishu import FeishuSettings
+from lamarck.service.channels.http import HttpSettings
+from lamarck.service.channels.slack import SlackSettings
+from lamarck.service.channels.telegram import TelegramSettings
+from lamarck.service.cron_jobs import CronSettings, Jobs
+from lamarck.service.extension import groups as extension
+from lamarck.service.extension.settings import ExtensionSettings
+from lamarck.service.limits import GatewaySettings
+from lamarck.service.profiles import ProfileSettings
+from lamarck.storage import transcripts
+from lamarck.storage.config import Settings
+from lamarck.storage.home import CHECKPOINTS, Home, UserSettings
+from lamarck.teamwork import delegation, editor, kanban, planning, system_plans, worktrees
+from lamarck.tools import files, mcp_servers, pool, search, shell, web
+from lamarck.tools.system import groups as system
+from lamarck.tools.system.programs import Programs
+from lamarck.tools.workspace import project_root
+
+if TYPE_CHECKING:
+    from lamarck.service.extension.program import Program
+
+# The mechanisms that nothing else depends on, so that a lab can show the agent with and without one.
+Extra = Literal["scripts_and_editor", "workflows", "system", "self_extension", "checks_and_trials"]
+EXTRAS: tuple[Extra, ...] = get_args(Extra)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """The agent, and those of its mechanisms that a caller may want to reach."""
+
+    agent: Agent
+    home: Home
+    transcripts: transcripts.Transcripts
+    memory: Memory
+    recall: recall.Recall
+    library: skills.Library
+    review: Review
+    lifecycle: lifecycle.Lifecycle
+    curator: Curator
+    compactor: compaction.Compactor
+    jobs: Jobs
+    team: delegation.Team
+    pool: pool.Pool
+    servers: mcp_servers.Servers
+    permissions: permissions.Permissions
+    hooks: hooks.Hooks
+    worktrees: worktrees.Worktrees
+    planner: planning.Planner
+
+
+def assemble(
+    home: Home,
+    model: Model,
+    *,
+    memory_providers: Sequence[MemoryProvider] = (),
+    extras: Collection[Extra] = EXTRAS,
+    machine: Programs | None = None,
+    own_code: "Program | None" = None,
+) -> Parts:
+    """`machine` and `own_code` stand in for the system's programs and for Lamarck's source, in a demo."""
+    agent = Agent(model)
+    agent.cleanup.callback(home.close)
+    known_secrets = secrets.known_secrets(home.env)
+
+    # Files, the shell and the stored conversation
+    files.install(agent, protected=home.root, copies=home.root / CHECKPOINTS / "seen")
+    search.install(agent)
+    shell.install(agent)
+    echoes.install(agent)
+    secrets.install(agent, known_secrets)
+    history = transcripts.install(agent, home)
+    in_view = Compactions(home.db).in_view
+
+    # What it knows: notes, search and skills
+    notes, journal = Memory(home, layers.layered), Journal(home)
+    keeper = Keeper(notes, history, journal, Refusals(notes, history, journal).screen)
+    memory_tool.install(agent, keeper)
+    layers.install(agent, notes)
+    index = recall.install(agent, notes, history, memory_providers)
+    library = skills.install(agent, home, partial(sharing.untaught, journal))
+    skill_offers.install(agent, library, in_view)
+
+    # How it learns: the review, and the curator of skills
+    forgetting.install(agent, keeper)
+    review = background.install(agent, keeper)
+    skill_states = lifecycle.install(agent, library, journal)
+    capture.install(review, library, skill_states)
+    recoveries.install(review)
+    curator = upkeep.install(agent, skill_states, history)
+    merging.install(agent, curator)
+
+    # Long conversations
+    compactor = compaction.install(agent, history, partial(handover.withheld_positions, keeper))
+    handover.install(agent, compactor, review)
+    results.install(agent, compactor)
+    prefetch.install(agent, compactor, index, journal)
+
+    # Spending, traces and failed model calls
+    spending = ledger.install(agent, home)
+    budget.install(spending)
+    traces.install(agent, home)
+    recovery.install(agent, home, compactor.compact)
+    insights.install(agent, spending)
+    inspecting.install(agent, keeper)
+
+    # Scheduled jobs, subagents, and tools that load on demand
+    jobs = cron_tool.install(agent, home)
+    curator.referrers.append(lambda: [Source(*found) for found in jobs.prompts()])  # keeps a job's skills
+    team = delegation.install(agent, home)
+    late_tools = pool.install(agent, in_view)
+    team.lenders.append(lambda child, permits: pool.USE in child.tools and late_tools.lend(child, permits))
+    web.install(agent, home)
+    servers = mcp_servers.install(late_tools, home, secrets)
+
+    # Guards
+    policy = permissions.install(agent, home)
+    points = hooks.install(agent, home)
+    compactor.on_start.append(points.before_compacting)
+    compactor.on_summary.append(points.after_compacting)
+    trusted_servers.install(late_tools, servers, points.hooks)
+    recording.install(agent, home, policy)
+
+    # Larger tasks
+    trees = worktrees.install(agent, home, team)
+    planner = planning.install(agent, home, compactor, policy)
+    points.hooks.is_final.append(planner.is_on)  # a declined plan stays declined
+    kanban.install(agent, home)
+
+    if "scripts_and_editor" in extras:
+        exec_tool.install(agent, policy)
+        editor.install(agent, home, policy)
+    if "workflows" in extras:
+        workflows.install(agent, home, team, library)
+    if "system" in extras:
+        system.install(agent, home.settings(system.SystemSettings), machine or Programs())
+        system_plans.install(planner)
+    if "self_extension" in extras:
+        extension.install(late_tools, journal, policy, trees, own_code)
+    if "checks_and_trials" in extras:
+        enforcement.install(review)
+        trials.install(agent, probation.install(review, skill_states, curator))
+
+    # Last, because they must know every section and every tool
+    guidance.install(agent, home)
+    project.install(agent, project_root, known_secrets)
+    prompt.arrange(agent, home.settings(prompt.PromptSettings))
+    fences.install(agent, home)
+
+    return Parts(
+        agent=agent,
+        home=home,
+        transcripts=history,
+        memory=notes,
+        recall=index,
+        library=library,
+        review=review,
+        lifecycle=skill_states,
+        curator=curator,
+        compactor=compactor,
+        jobs=jobs,
+        team=team,
+        pool=late_tools,
+        servers=servers,
+        permissions=policy,
+        hooks=points.hooks,
+        worktrees=trees,
+        planner=planner,
+    )
+
+
+# The tables of config.toml, in the order in which the manual and `lamarck config` list them.
+SETTINGS: Sequence[type[Settings]] = (
+    ModelSettings,
+    UserSettings,
+    background.ReviewSettings,
+    skills.SkillSettings,
+    layers.MemorySettings,
+    recall.RecallSettings,
+    capture.CaptureSettings,
+    CuratorSettings,
+    merging.MergeSettings,
+    ContextSettings,
+    budget.BudgetSettings,
+    PriceSettings,
+    traces.TraceSettings,
+    recovery.RecoverySettings,
+    CronSettings,
+    GatewaySettings,
+    HttpSettings,
+    TelegramSettings,
+    DiscordSettings,
+    SlackSettings,
+    FeishuSettings,
+    DingTalkSettings,
+    ProfileSettings,
+    fences.ToolSettings,
+    delegation.TeamSettings,
+    mcp_servers.McpSettings,
+    web.WebSettings,
+    permissions.PermissionSettings,
+    hooks.HookSettings,
+    worktrees.WorktreeSettings,
+    planning.PlanSettings,
+    kanban.KanbanSettings,
+    prompt.PromptSettings,
+    editor.EditorSettings,
+    workflows.WorkflowSettings,
+    system.SystemSettings,
+    ExtensionSettings,
+    enforcement.CheckSettings,
+    probation.ProbationSettings,
+    trials.TrialSettings,
+)

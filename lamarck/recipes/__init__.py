@@ -1,1 +1,0 @@
-"""s01: agents assembled from mechanisms."""

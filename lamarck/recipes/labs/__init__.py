@@ -1,1 +1,0 @@
-"""l1: one module for each lab. Its `attach` is an addition to the `full` recipe."""
