@@ -32,7 +32,7 @@ from lamarck.service.people import People
 from lamarck.storage.home import Home
 
 STATUS = {"stranger": 403, "size": 400, "busy": 429, "capped": 429, "failed": 502}
-HOLDER = "holder"  # in a request: the user whose own token it has, or nothing
+HOLDER = web.RequestKey("holder", str)  # the user whose own token it has, or nothing
 QUIET_SECONDS = 15  # a proxy hangs up on a stream that says nothing for long
 PAGE = 100
 
