@@ -36,9 +36,7 @@ def lines(request: Request) -> Line:
     if re.match(r"(?i)wh\w+ port does the staging server", said):
         ports = re.findall(r"listens on port (\d+)", whole_text(request))
         return f"Port {ports[-1]}." if ports else "I do not know."
-    if said.startswith(
-        ("We are tidying up", "Minutes of day", "The staging server listens", "I'd be happier")
-    ):
+    if said.startswith(("We are tidying up", "Minutes of day", "I'd be happier")):
         return "Understood."
     return None
 

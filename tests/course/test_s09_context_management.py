@@ -180,5 +180,6 @@ def test_prefetch_offers_a_hidden_note_but_no_undone_lesson_and_nothing_unrelate
         session = stage.session(agent)
         assert context_management.prefetch(agent, session, "Write tests with care.") == []
         assert context_management.prefetch(agent, session, "Is the mail server down again?") == []
+        stage.say(agent, "Restart the staging server.")
         found = context_management.prefetch(agent, session, "Where is the staging server?")
     assert found == ["Note: The staging server is in Oslo."]
