@@ -42,7 +42,7 @@ def project(repo):
     git(repo, "init", "--bare", "mirror")
     (repo / "lib/.git/hooks/pre-push").symlink_to("../../push.sh")
     (repo / "web").mkdir()
-    (repo / "web/.envrc").symlink_to("../shared.rc")
+    (repo / "web/.envrc").symlink_to("../common.rc")
     write(repo, [".lamarck/hooks.toml"], '[[hooks.stop]]\ncommand = "sh $CLAUDE_PROJECT_DIR/tools/stop.sh"')
     write(repo, [".mcp.json"], json.dumps({"mcpServers": {"a": {"command": "node", "args": ["serve.js"]}}}))
     write(repo, ["tools/tidy.py", "tools/stop.sh", "serve.js"])
@@ -51,7 +51,7 @@ def project(repo):
 
 BY_NAME = [".githooks/pre-commit", "lib/.git/hooks/pre-commit", "AGENTS.md", "api/.envrc", "a/b/CLAUDE.md"]
 BY_NAME += ["a/.lamarck/hooks.toml", "node_modules/x/.envrc", "a/.vscode/tasks.json", "a/.git/config"]
-POINTED_TO = ["tools/hooks/pre-commit", "team.conf", "lib/push.sh", "shared.rc", "mirror/hooks/update"]
+POINTED_TO = ["tools/hooks/pre-commit", "team.conf", "lib/push.sh", "common.rc", "mirror/hooks/update"]
 NAMED = ["tools/tidy.py", "tools/stop.sh", "serve.js"]
 
 

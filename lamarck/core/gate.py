@@ -17,9 +17,13 @@ def ask_first(tool: Tool, arguments: Json, session: Session) -> None:
     """Reading and learning run. The rest needs a yes, and silence is not one."""
     if tool.effect_of(arguments, session) in ("read", "learn"):
         return
-    question = Approval(tool.spec.name, tool.preview(arguments, session))
+    require_yes(Approval(tool.spec.name, tool.preview(arguments, session)), session)
+
+
+def require_yes(question: Approval, session: Session, advice: str = " (--yes approves).") -> None:
+    """Raises unless the person agrees. `advice` ends the refusal when there is nobody to ask."""
     if session.approver is None:
-        raise Refused(f"{question.tool} needs approval and there is nobody to ask (--yes approves).")
+        raise Refused(f"{question.tool} needs approval and there is nobody to ask{advice}")
     if not session.approver(question):
         raise Refused("The user declined this call. Do not try it another way.")
 

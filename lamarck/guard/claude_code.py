@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lamarck.core.messages import Json
 from lamarck.guard.survey import real
+from lamarck.tools.workspace import at_home
 
 # Our name for a tool, and theirs. The first of theirs is the one that an event gives.
 TOOLS = {
@@ -52,7 +53,7 @@ def fields(event: Json, subject: str) -> Json:
         renamed = FILE_ARGUMENTS if subject in FILE_TOOLS else {}
         given = {renamed.get(name, name): value for name, value in event["arguments"].items()}
         if renamed and isinstance(given.get("file_path"), str):  # absolute, and past any link
-            given["file_path"] = str(real(Path(event["workspace"], _at_home(given["file_path"]))))
+            given["file_path"] = str(real(Path(event["workspace"], at_home(given["file_path"]))))
         added |= {"tool_name": TOOLS.get(subject, [subject])[0], "tool_input": given}
     if "result" in event:
         added["tool_response"] = event["result"]
@@ -89,7 +90,3 @@ def answer(said: Json, event: Json) -> Json:
         }
         ours["arguments"] = {back.get(name, name): value for name, value in changed.items()}
     return ours
-
-
-def _at_home(path: str) -> str:
-    return str(Path.home()) + path[1:] if path == "~" or path.startswith("~/") else path

@@ -12,6 +12,7 @@ from functools import partial
 from lamarck.core.agent import NOT_RUN, Agent, Result
 from lamarck.core.errors import Cancelled, LamarckError, Refused
 from lamarck.core.events import Event
+from lamarck.core.gate import require_yes
 from lamarck.core.messages import ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Approval, Session, is_owner
 from lamarck.core.tools import show_arguments
@@ -64,12 +65,8 @@ class Points:
     def _put_to_the_user(self, call: ToolCall, reason: str, session: Session) -> None:
         if not is_owner(session):
             raise Refused(FOR_GUESTS)
-        if session.approver is None:
-            raise Refused(f"{call.name} needs approval and there is nobody to ask. {reason}")
-        if not session.approver(
-            Approval(call.name, show_arguments(call.parsed() or {}, session), reason, insisted=True)
-        ):
-            raise Refused("The user declined this call. Do not try it another way.")
+        question = Approval(call.name, show_arguments(call.parsed() or {}, session), reason, insisted=True)
+        require_yes(question, session, f". {reason}")
 
     def _after_tool(self, call: ToolCall, result: ToolResult, session: Session) -> ToolResult:
         if result.outcome == "refused":

@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError, Refused
+from lamarck.core.gate import require_yes
 from lamarck.core.messages import Json
 from lamarck.core.session import Approval, Lasting, Session, is_owner
 from lamarck.core.tools import Effect, Tool, show_arguments
@@ -140,7 +141,7 @@ class Permissions:
         env: Mapping[str, str] | None = None,
     ) -> str:
         """Run the call that has just passed the gate, on its terms. It `needs` to read these files."""
-        seconds, verdict = min(seconds, shell.MAX_SECONDS), self._passed.get(session, BY_EFFECT["execute"])
+        seconds, verdict = min(seconds, shell.MAX_SECONDS), self.passed(session)
         is_confined = verdict.tier == Tier.SANDBOX or verdict.confined
         added, whole = dict(env or {}), {**os.environ, **(env or {})}
         with ExitStack() as stack:
@@ -214,10 +215,7 @@ class Permissions:
                 self.tell(f"Allowed {span}: {covers}. [lamarck permissions revoke {number}]", session)
 
             approval = replace(approval, covers=covers, remember=remember)
-        if session.approver is None:
-            raise Refused(f"{name} needs approval and there is nobody to ask (--yes approves). {verdict}.")
-        if not session.approver(approval):
-            raise Refused("The user declined this call. Do not try it another way.")
+        require_yes(approval, session, f" (--yes approves). {verdict}.")
         return "approved"
 
     def _reach(self, name: str, arguments: Json, preview: str) -> tuple[str, str]:

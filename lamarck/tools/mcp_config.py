@@ -19,6 +19,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
 from lamarck.core.tools import explain
+from lamarck.tools.workspace import at_home
 
 MAX_SERVERS = 100
 EXAMPLE = '{"mcpServers": {"time": {"command": "uvx", "args": ["mcp-server-time"]}}}'
@@ -161,7 +162,7 @@ def _listed(name: str, given: Any, source: Path) -> Listed:
 
 def filled(entry: Entry, env: Mapping[str, str], folder: Path) -> Entry:
     """The entry as it will be run. Relative paths start from `folder`."""
-    known = {"workspaceFolder": str(folder), "userHome": _at_home("~")}
+    known = {"workspaceFolder": str(folder), "userHome": at_home("~")}
 
     def value(found: re.Match[str]) -> str:
         if found[3]:  # VS Code's ${input:token}, which an editor would ask for
@@ -173,7 +174,7 @@ def filled(entry: Entry, env: Mapping[str, str], folder: Path) -> Entry:
     def fill(text: str) -> str:
         return VARIABLE.sub(value, text)
 
-    cwd = folder / _at_home(fill(entry.cwd))
+    cwd = folder / at_home(fill(entry.cwd))
     command, args = fill(entry.command).strip(), [fill(word) for word in entry.args]
     if " " in command and not args and not (cwd / command).exists() and not shutil.which(command):
         try:  # a whole command line, which is split but never given to a shell
@@ -181,15 +182,11 @@ def filled(entry: Entry, env: Mapping[str, str], folder: Path) -> Entry:
         except ValueError:
             raise LamarckError('"command" has an open quote. Close it, or use "args"') from None
     changes = {
-        "command": _at_home(command),
-        "args": [_at_home(word) for word in args],
+        "command": at_home(command),
+        "args": [at_home(word) for word in args],
         "cwd": str(cwd),
         "url": fill(entry.url).strip(),
         "env": {name: fill(text) for name, text in entry.env.items()},
         "headers": {name: fill(text).strip() for name, text in entry.headers.items()},
     }
     return entry.model_copy(update=changes)
-
-
-def _at_home(path: str) -> str:
-    return str(Path.home()) + path[1:] if re.match(r"~(/|$)", path) else path

@@ -72,3 +72,8 @@ def fitting(lines: list[str], max_chars: int) -> list[str]:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
+
+
+def at_home(path: str) -> str:
+    """Expands `~` and `~/`, but not `~name`."""
+    return str(Path.home()) + path[1:] if path == "~" or path.startswith("~/") else path

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from lamarck.core.agent import Agent, Result, SlashCommand
-from lamarck.core.errors import LamarckError, Refused
-from lamarck.core.gate import both
+from lamarck.core.errors import LamarckError
+from lamarck.core.gate import both, require_yes
 from lamarck.core.messages import Json, ToolCall, ToolResult, UserMessage
 from lamarck.core.session import Approval, Lasting, Session, span_id
 from lamarck.core.tools import Tool
@@ -127,11 +127,8 @@ class Recorder:
             number = self.permissions.decisions.grant(GRANT, COVERS, root(session), conversation)
             self.agent.tell(f"Allowed: {COVERS}. [lamarck permissions revoke {number}]", session)
 
-        name = tool.spec.name
-        if session.approver is None:
-            raise Refused(f"{name} needs approval and there is nobody to ask (--yes approves). {reason}.")
-        if not session.approver(Approval(name, tool.preview(arguments, session), reason, COVERS, remember)):
-            raise Refused("The user declined this call. Do not try it another way.")
+        question = Approval(tool.spec.name, tool.preview(arguments, session), reason, COVERS, remember)
+        require_yes(question, session, f" (--yes approves). {reason}.")
 
     def command(self, name: str, argument: str, session: Session) -> str:
         from lamarck.guard.checkpoints.undo import Checkpoints
