@@ -40,7 +40,7 @@ def test_a_child_cannot_learn_schedule_or_delegate(home, session):
 
 
 def test_named_tools_are_all_that_it_has_but_for_following_pointers(home, session):
-    (session.workspace / "big").write_text("".join(f"line {n} of a long file\n" for n in range(1_500)))
+    (session.workspace / "big").write_text("".join(f"line {n} of a long file\n" for n in range(2_400)))
 
     def helper(request):
         last = request.messages[-1]
