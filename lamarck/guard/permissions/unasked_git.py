@@ -32,7 +32,7 @@ def files_printed(argv: Sequence[str]) -> list[str]:
 
 def names_a_blob(argv: Sequence[str], folder: Path) -> bool:
     """A file's content can be asked for by its hash or a tag, and then nothing says which file it is."""
-    names = [word for word in operands(argv[2:]) if ":" not in word and argv[1] in ("show", "diff")]
+    names = [word for word in operands(argv[2:]) if ":" not in word and argv[1] in ("show", "diff", "grep")]
     if not names or not folder.is_dir():
         return False
     kinds = safe_git.run(folder, "cat-file", "--batch-check", stdin=os.fsencode("\n".join(names)))
@@ -61,6 +61,23 @@ def files_compared(argv: Sequence[str], folder: Path) -> list[Path]:
             env = safe_git.with_settings({}, [("core.attributesFile", str(file))])
             names = {name for name, how in safe_git.attribute(top, "diff", names, env=env) if how != "unset"}
     return [top / name for name in sorted(names)]
+
+
+def files_searched(argv: Sequence[str], folder: Path) -> tuple[list[Path], list[Path]]:
+    """What `git grep` would cover: in the working tree, and in any commits that it is given."""
+    top = safe_git.checkout_of(folder)
+    if argv[1] != "grep" or not os.path.lexists(top / ".git"):
+        return [], []
+    # Only git can tell a commit's name from a pattern or a path.
+    names = [name for name in operands(argv[2:]) if "\n" not in name]
+    kinds = safe_git.run(folder, "cat-file", "--batch-check", stdin=os.fsencode("\n".join(names))).stdout
+    stored = [
+        top / name.partition(":")[2] / file
+        for name, kind in zip(names, kinds.splitlines(), strict=False)
+        if re.search(rb" (?:commit|tag|tree) \d+$", kind)
+        for file in safe_git.fields(folder, "ls-tree", "-rz", "--full-tree", "--name-only", "--", name)
+    ]
+    return [top / file for file in safe_git.fields(top, "ls-files", "-z")], stored
 
 
 def every_version(path: Path) -> bytes:
