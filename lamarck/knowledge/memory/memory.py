@@ -8,13 +8,15 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import OWNER, Session
 from lamarck.guard.secrets import known_secrets, mask_speech
 from lamarck.knowledge.memory import notes
+from lamarck.knowledge.memory.note_files import EMPTY, NoteFile, NoteFiles
+from lamarck.knowledge.memory.note_files import Placed as Placed
 from lamarck.knowledge.memory.notes import Note
 from lamarck.storage.changes import Change, read_if_there
 from lamarck.storage.home import Home
@@ -45,15 +47,6 @@ def _folder_name(label: str, identity: str) -> str:
     return f"{readable}-{hashlib.sha256(ascii(identity).encode()).hexdigest()[:10]}"
 
 
-@dataclass(frozen=True)
-class Placed:
-    """A note, and the file it is in."""
-
-    note: Note
-    layer: str
-    path: Path
-
-
 class Memory:
     """Reads notes and works out changes. Applying a change is the caller's business."""
 
@@ -61,30 +54,35 @@ class Memory:
         self.home = home
         self.secrets = known_secrets(home.env)
         self._warned: set[str] = set()
+        self._files = NoteFiles()
 
     def files(self, session: Session) -> dict[str, Path]:
         return layered(self.home, session)
 
     def notes(self, session: Session) -> list[Placed]:
-        return [
-            Placed(n, layer, path) for layer, path in self.files(session).items() for n in self.read(path)
-        ]
+        return self._in(self.files(session).values())
 
     def everywhere(self, session: Session) -> list[Placed]:
         """This person's notes, with those of their other projects."""
         here = self.files(session)["project"]
         others = sorted(set(here.parents[1].glob("*/MEMORY.md")) - {here})
-        return self.notes(session) + [Placed(n, "project", path) for path in others for n in self.read(path)]
+        return self.notes(session) + self._in(others)
 
     def read(self, path: Path) -> list[Note]:
+        return list(self.open(path).notes)
+
+    def open(self, path: Path) -> NoteFile:
         """One unreadable file is named and left alone. It costs no other file."""
         try:
-            return notes.parse(decode(read_if_there(path) or b"", str(path)).text)
+            return self._files.open(path)
         except Unreadable as error:
             if str(error) not in self._warned:
                 self._warned.add(str(error))
                 log.warning("%s", error)
-            return []
+            return EMPTY
+
+    def _in(self, paths: Iterable[Path]) -> list[Placed]:
+        return list(chain.from_iterable(self.open(path).placed for path in paths))
 
     def find(self, session: Session, what: str, *, anywhere: bool = False) -> list[Placed]:
         """The one note with this id, this text, or these words in it: once for each file that holds it."""
@@ -117,7 +115,8 @@ class Memory:
             text = file.text
             for old in remove:
                 text = notes.without_note(text, old.note.id) if old.path == path else text
-            if add and add.path == path and all(n.id != add.note.id for n in notes.parse(text)):
+            staying = notes.parse(text) if text != file.text else self.open(path).notes
+            if add and add.path == path and add.note.id not in [note.id for note in staying]:
                 text = notes.with_note(text, add.note, file.newline)
             if len(after := file.encode_or_widen(text)) > MAX_BYTES:
                 raise LamarckError(

@@ -10,7 +10,9 @@ import hashlib
 import html
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
+from lamarck.knowledge import words
 from lamarck.storage.text import scrub
 
 BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])(?:\s+|$)")
@@ -27,7 +29,11 @@ class Note:
     heading: str = ""  # "Never do" changes the meaning of the bullets under it
     lines: range = range(0)
 
-    @property
+    @cached_property
+    def all_words(self) -> frozenset[str]:
+        return words.key_set(self.text) | words.key_set(self.quote)
+
+    @cached_property
     def id(self) -> str:
         return hashlib.sha256(self.text.casefold().encode(errors="replace")).hexdigest()[:8]
 

@@ -4,7 +4,6 @@ This is the one place that decides what is searchable: secrets are masked here a
 out here. It is all derived, so any of it can be thrown away and made again.
 """
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +12,10 @@ from pathlib import Path
 
 from lamarck.core.messages import AssistantMessage, UserMessage
 from lamarck.core.session import OWNER
+from lamarck.core.version import __version__
 from lamarck.guard.secrets import mask_speech
 from lamarck.knowledge.memory.memory import Memory
+from lamarck.knowledge.memory.notes import Note
 from lamarck.knowledge.recall.history import History
 from lamarck.knowledge.recall.providers import Document
 from lamarck.storage.transcripts import ROLES, Stored, Transcripts
@@ -55,28 +56,37 @@ class Documents:
         self.history = History(transcripts)
         self.db = transcripts.db
         self.db.migrate("documents", MIGRATIONS)
+        self._listed: dict[str, tuple[str, Sequence[Note]]] = {}  # by shelf: a version, and its notes
 
     def shelf_of(self, file: Path) -> str:
         return f"notes:{file.relative_to(self.memory.home.root).as_posix()}"
 
     def refresh_notes(self, file: Path) -> None:
-        shelf = self.shelf_of(file)
-        notes = {json.dumps(n.id): (n.text, n.heading, n.time) for n in self.memory.read(file)}
-        version = hashlib.sha256(json.dumps(notes).encode()).hexdigest()
+        shelf, opened = self.shelf_of(file), self.memory.open(file)
+        version = f"{opened.digest} {__version__}"  # another release may find other notes in the same bytes
         if self.seen(shelf) == version:
+            self._listed[shelf] = version, opened.notes
             return
-        wanted = [
-            (self._masked(text), self._masked(heading), ref, time)
-            for ref, (text, heading, time) in notes.items()
-        ]
         with self.db.transaction():
-            sql = "SELECT id, text, context, ref, time FROM documents WHERE shelf = ?"
-            stale = {row[1:]: row["id"] for row in self.db.run(sql, shelf)}
-            for fields in wanted:
-                if not stale.pop(fields, None):
-                    self._insert(shelf, *fields)
-            self._drop("id IN (SELECT value FROM json_each(?))", json.dumps(list(stale.values())))
+            listed, last = self._listed.get(shelf, ("", ()))
+            # If notes were only added since this process listed them, the others need no second look.
+            is_longer = listed and listed == self.seen(shelf) and opened.notes[: len(last)] == last
+            ids = {note.id for note in last} if is_longer else set()
+            if is_longer and ids.isdisjoint(note.id for note in opened.notes[len(last) :]):
+                self._list_notes(shelf, opened.notes[len(last) :], {})
+            else:
+                sql = "SELECT id, text, context, ref, time FROM documents WHERE shelf = ?"
+                self._list_notes(shelf, opened.notes, {row[1:]: row["id"] for row in self.db.run(sql, shelf)})
             self.mark(shelf, version)
+        self._listed[shelf] = version, opened.notes
+
+    def _list_notes(self, shelf: str, notes: Sequence[Note], stale: dict[tuple[str, ...], int]) -> None:
+        """`stale` has the documents that these notes take the place of, unless they are the same."""
+        for note in {note.id: note for note in notes}.values():
+            fields = self._masked(note.text), self._masked(note.heading), json.dumps(note.id), note.time
+            if not stale.pop(fields, None):
+                self._insert(shelf, *fields)
+        self._drop("id IN (SELECT value FROM json_each(?))", json.dumps(list(stale.values())))
 
     def refresh_messages(self) -> None:
         withheld = self.history.withheld.all()
@@ -101,8 +111,8 @@ class Documents:
         rows = self.db.run("SELECT id, document FROM documents_removed WHERE id > ?", number)
         return {row["id"]: row["document"] for row in rows}
 
-    def neighbours(self, ids: Sequence[int], reach: int) -> list[tuple[int, int, int]]:
-        """Each message, a message near it in the same conversation, and how far after it that one is."""
+    def neighbours(self, ids: Sequence[int], reach: int) -> dict[int, list[tuple[int, int]]]:
+        """For each message, those near it in the same conversation, and how far after it they are."""
         rows = self.db.run(
             "SELECT a.id, b.id, b.position - a.position FROM json_each(?1) "
             "CROSS JOIN documents a ON a.id = value "
@@ -111,7 +121,18 @@ class Documents:
             json.dumps(ids),
             reach,
         )
-        return [(one, other, distance) for one, other, distance in rows]
+        near: dict[int, list[tuple[int, int]]] = {}
+        for one, other, distance in rows:
+            near.setdefault(one, []).append((other, distance))
+        return near
+
+    def first_on(self, shelves: Sequence[str], ids: Sequence[int], limit: int) -> list[int]:
+        """The first of `ids` that are on these shelves."""
+        sql = (
+            "SELECT value FROM json_each(?) CROSS JOIN documents d ON d.id = value "
+            "WHERE shelf IN (SELECT value FROM json_each(?)) LIMIT ?"
+        )
+        return [row[0] for row in self.db.run(sql, json.dumps(ids), json.dumps(shelves), limit)]
 
     def containing(self, text: str, shelves: Sequence[str], limit: int) -> list[int]:
         sql = (

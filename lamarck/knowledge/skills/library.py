@@ -11,7 +11,8 @@ import copy
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +25,7 @@ from lamarck.core.session import OWNER, Session
 from lamarck.core.tools import Tool
 from lamarck.knowledge import words
 from lamarck.knowledge.skills import skill_format
+from lamarck.knowledge.skills.folder_state import UntilChanged
 from lamarck.knowledge.skills.skill_format import MAX_SKILL_BYTES, Skill
 from lamarck.storage.config import Settings
 from lamarck.storage.home import Home
@@ -83,8 +85,9 @@ def _telling(text: str) -> frozenset[str]:
 def _points(skill: Skill, asked: frozenset[str]) -> int:
     """One for each shared word, and one more if it is in the name. None for what could be chance."""
     name = _telling(skill.name)
-    known = name | _telling(skill.description)
-    shared = asked & known
+    known = _telling(f"{skill.name} {skill.description}")
+    if not (shared := asked & known):
+        return 0
     if not name <= asked or not name:
         if 4 * len(shared) < min(len(asked), len(known)):  # any two long texts have a few words in common
             return 0
@@ -93,16 +96,10 @@ def _points(skill: Skill, asked: frozenset[str]) -> int:
     return len(shared) + len(shared & name)
 
 
-def _may_share(skill: Skill, asked: frozenset[str]) -> bool:
-    """A quick look, before a thousand descriptions are taken apart. A stem starts its word, but for a "y"."""
-    text = f"{skill.name} {skill.description}".casefold()
-    return any(stem.removesuffix("y") in text for stem in asked)
-
-
 def ranked(skills: Iterable[Skill], text: str, least: int = 2) -> list[Skill]:
     """Those that share words with `text`, best first."""
     asked = _telling(text[:4_000])
-    scored = [(_points(skill, asked), skill) for skill in skills if _may_share(skill, asked)]
+    scored = [(_points(skill, asked), skill) for skill in skills]
     return [skill for points, skill in sorted(scored, key=lambda row: -row[0]) if points >= least]
 
 
@@ -122,6 +119,8 @@ class Library:
         self._owners: Library | None = None
         self._loaded: dict[Path, tuple[tuple[int, int], Skill]] = {}
         self._warned: set[Skipped] = set()
+        self._files: dict[tuple[Path, str], Path] = {}
+        self.scans = UntilChanged[tuple[dict[str, Skill], list[Skipped]]](NOT_SKILL_PARTS, MAX_DEPTH + 2)
 
     def of(self, scope: str) -> "Library":
         """Ask the owner's library. Another scope's has what it taught, and what is shareable."""
@@ -134,6 +133,10 @@ class Library:
         return theirs
 
     def scan(self) -> tuple[dict[str, Skill], list[Skipped]]:
+        skills, skipped = self.scans.get([self.folder, *self.others], self._scan)
+        return dict(skills), list(skipped)
+
+    def _scan(self) -> tuple[dict[str, Skill], list[Skipped]]:
         skills: dict[str, Skill] = {}
         skipped = [
             Skipped(path, "no such folder (see [skills] folders)")
@@ -152,6 +155,16 @@ class Library:
             if (first := skills.setdefault(skill.name, skill)).file != file:
                 skipped.append(Skipped(file, f"{first.file} has the same name"))
         return skills, skipped
+
+    def named(self, names: Collection[str]) -> dict[str, Skill]:
+        """Those of `own` that have these names. If they are where they were, no other is looked at."""
+        with suppress(KeyError, LamarckError, OSError):
+            found = {name: self.load(self._files[self.folder, name]) for name in names}
+            if all(name == skill.name for name, skill in found.items()):
+                return found
+        found = {name: skill for name, skill in self.own().items() if name in names}
+        self._files.update({(self.folder, name): skill.file for name, skill in found.items()})
+        return found
 
     def all(self) -> dict[str, Skill]:
         shared = self.shareable(list(self._owners.all().values())) if self._owners else []

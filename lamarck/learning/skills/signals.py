@@ -1,11 +1,12 @@
 """When to ask the model about a turn's commands. All is read from the transcript, so looking is free."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 
 from lamarck.core.messages import UserMessage
 from lamarck.knowledge import words
-from lamarck.knowledge.skills.library import Library, heading
+from lamarck.knowledge.skills.library import Library
 from lamarck.knowledge.skills.skill_format import Skill
 from lamarck.learning.journal.journal import Entry, Journal
 from lamarck.learning.skills import skill_text
@@ -54,8 +55,7 @@ class Signals:
     def given(self, turn: list[Stored], since: int = 0) -> list[Skill]:
         """Read through the tool or offered whole, newest first. A file that looks like one does not count."""
         shown = [stored for stored in skills_given(self.transcripts, turn) if stored.seq > since]
-        skills = self.library.own().values() if shown else ()
-        return list(dict.fromkeys(s for stored in shown for s in skills if heading(s) in stored.message.text))
+        return list(dict.fromkeys(skill for _, skill in named_in(shown, self.library)))
 
     def just_used(self, source: Stored) -> list[Skill]:
         """What `source` may be correcting: given, run or written in the turn before, or given now."""
@@ -99,6 +99,13 @@ def _same_occasion(one: Stored, other: Stored) -> bool:
     """One prompt replayed, as a script would, is one piece of evidence."""
     first, second = (set(words.key_words(run.message.text[:2_000])) for run in (one, other))
     return one.session == other.session or first == second
+
+
+def named_in(messages: list[Stored], library: Library) -> list[tuple[Stored, Skill]]:
+    """Each skill whose heading is in one of these messages, with that message."""
+    names = [(s, name) for s in messages for name in re.findall(r"# Skill: (.*)\n", s.message.text)]
+    skills = library.named({name for _, name in names})
+    return [(stored, skills[name]) for stored, name in names if name in skills]
 
 
 def skills_given(transcripts: Transcripts, turn: list[Stored]) -> list[Stored]:
