@@ -31,6 +31,7 @@ from lamarck.core.session import Session
 from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.tools.output import CapturedOutput, then
+from lamarck.tools import worktree_env
 from lamarck.tools.workspace import marker
 
 if TYPE_CHECKING:  # a conversation that runs no command never loads psutil
@@ -208,6 +209,7 @@ def report(finished: Finished, seconds: int) -> str:
 
 
 def _start(argv: Sequence[str], folder: Path, env: Mapping[str, str] | None, stdin: str) -> Process:
+    env = worktree_env.variables(folder, os.environ if env is None else env)
     try:
         with ExitStack() as stack:
             if stdin:  # a file, so that a program which never reads it cannot block us

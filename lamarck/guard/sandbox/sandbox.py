@@ -29,6 +29,7 @@ from lamarck.storage.safe_git import checkout_of
 from lamarck.storage.sensitive import GIT_CREDENTIAL, is_git_config, is_secret
 from lamarck.tools import shell
 from lamarck.tools.shell import Finished
+from lamarck.tools.worktree_env import environments
 
 GIT_SETTINGS = (".gitconfig", ".config/git/config", ".config/git/ignore", ".gitignore", ".gitignore_global")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
@@ -79,6 +80,7 @@ def run(
     """
     if reason := unavailable(folder):
         raise LamarckError(f"There is no sandbox: {reason}.")
+    readable = [*readable, *environments(folder)]  # for a worktree
     folder = folder.resolve()
     is_wide = whole_checkout and not writable
     top = checkout_of(folder) if is_wide else folder
