@@ -8,12 +8,16 @@ from collections.abc import Callable
 
 from lamarck.core.messages import ToolResult, UserMessage
 from lamarck.core.session import Session
+from lamarck.learning.review.evidence import without_pastes
+from lamarck.learning.review.forgetting import PRIVATE
 from lamarck.service.gateway.inbox import Inbox, InboxRow
 
 
 def steer(inbox: Inbox, turn: InboxRow, session: Session, compose: Callable[[InboxRow], UserMessage]) -> None:
     """Call it at the start of a step. Only one that follows the results of tools takes messages in."""
     if not session.messages or not isinstance(session.messages[-1], ToolResult) or session.open_calls():
+        return
+    if PRIVATE.match(without_pastes(turn.text)):  # a second message would put the rest of it on the record
         return
     while (waiting := inbox.behind(turn)) and _may_join(waiting, turn) and not session.cancel.is_set():
         message = compose(waiting)

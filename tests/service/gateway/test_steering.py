@@ -18,7 +18,7 @@ def rig(tmp_path):
     """`work` takes two steps, and its first lasts until it is released."""
 
     def script(request):
-        if last_said(request) == "work" and not isinstance(request.messages[-1], ToolResult):
+        if last_said(request).endswith("work") and not isinstance(request.messages[-1], ToolResult):
             rig.holding.append("work")
             until(lambda: rig.release.is_set() or request.cancel.is_set())
             return call("recall", query="x")
@@ -33,9 +33,9 @@ def rig(tmp_path):
         yield rig
 
 
-def during_work(rig, *messages, **fields):
+def during_work(rig, *messages, first="work", **fields):
     wire = rig.start("[review]\nenabled = false")
-    wire.say("ana", "work", **fields)
+    wire.say("ana", first, **fields)
     until(lambda: rig.holding)
     for sender, text in messages:
         wire.say(sender, text, **fields)
@@ -66,6 +66,13 @@ def test_another_persons_message_or_a_command_waits_and_nothing_passes_it(rig, b
     settled(rig)
     assert human(rig.requests()[1]) == ["work"]
     assert len(wire.texts("room")) == 3 and wire.texts("room")[-1] == "re: later"
+
+
+def test_a_turn_that_is_off_the_record_stays_so_to_its_end(rig):
+    wire = during_work(rig, ("ana", "later"), first="Off the record: work")
+    rig.release.set()
+    assert wire.heard("ana", 2)[1] == "re: later"
+    assert "work" not in human(rig.requests()[-1])[0]
 
 
 @pytest.mark.parametrize("had_joined", [False, True])
