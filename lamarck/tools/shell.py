@@ -30,8 +30,8 @@ from lamarck.core.errors import Cancelled, Interrupted, LamarckError
 from lamarck.core.session import Session
 from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
-from lamarck.tools.output import CapturedOutput, then
 from lamarck.tools import worktree_env
+from lamarck.tools.output import CapturedOutput, then
 from lamarck.tools.workspace import marker
 
 if TYPE_CHECKING:  # a conversation that runs no command never loads psutil
