@@ -86,11 +86,8 @@ class Reading:
     def carry_out(self, route: Route) -> Iterator[Entry]:
         if not self.said:
             return
-        reply = referring_back.last_reply(self.before)
-        replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
-        found = reviewer.read_message(self.agent, self.session, self.said, replies=replies)
-        self.is_private = any(finding.kind == "private" for finding in found)
-        lessons = [] if self.is_private else list(self._lessons(found))
+        found, refers_back = self._findings()
+        lessons = [] if self.is_private else list(self._lessons(found, refers_back))
         if self.is_private:
             yield from keep_private(self.writer, self.cause)
         else:
@@ -104,7 +101,24 @@ class Reading:
             cause = replace(self.cause, quote=self._quote(finding) or " ".join(self.said))
             yield from forget_as_asked(self.agent, self.writer, self.session, cause, finding.lesson.strip())
 
-    def _lessons(self, found: Sequence[Finding]) -> Iterator[Lesson]:
+    def _findings(self) -> tuple[list[Finding], bool]:
+        """What the person's own words say, and whether they refer back to something else."""
+        reply = referring_back.last_reply(self.before)
+        replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
+        labels = reviewer.label(self.agent, self.session, self.said, replies=replies) & reviewer.LASTING
+        if not labels:
+            return [], False
+        self.is_private = "private" in labels
+        found = reviewer.write_notes(self.agent, self.session, self.said)
+        if labels == {"back"} and reply:  # a note written without the reply would say "always do it that way"
+            found = [finding for finding in found if finding.kind == "forget"]
+        if "forget" in labels and not found:  # a request to forget always gets an answer
+            found = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
+        if not (found or labels & {"back", "private"}):
+            self._refuse(" ".join(self.said), NO_LESSON)
+        return found, "back" in labels and bool(reply or not found)
+
+    def _lessons(self, found: Sequence[Finding], refers_back: bool) -> Iterator[Lesson]:
         if len(without_pastes(self.source.message.text)) > MAX_READ_CHARS:
             self._refuse("The middle of a long message.", TOO_LONG)
         claims = [finding for finding in found if finding.kind in KINDS]
@@ -113,8 +127,7 @@ class Reading:
         for finding in claims[:MAX_FINDINGS]:
             if lesson := self._from_own_words(finding):
                 yield lesson
-        back = [finding for finding in found if finding.kind == "back"]
-        if back and (lesson := self._from_exchange(back)):
+        if refers_back and (lesson := self._from_exchange()):
             yield lesson
 
     def _from_own_words(self, finding: Finding) -> Lesson | None:
@@ -140,7 +153,7 @@ class Reading:
             text = quote
         return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only)
 
-    def _from_exchange(self, found: Sequence[Finding]) -> Lesson | None:
+    def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)
         request = self.writer.masked(own_words(self.before[0].message.text)) if self.before else ""
         reply = self.writer.masked(referring_back.last_reply(self.before))
@@ -151,8 +164,7 @@ class Reading:
         meaning = referring_back.read_exchange(self.agent, self.session, shown)
         if meaning.kind == "now" or not (text := meaning.lesson.strip()[:MAX_LESSON_CHARS]):
             return None
-        quote = " ".join(dict.fromkeys(filter(None, map(self._quote, found)))) or said
-        if MASK in quote + text:
+        if MASK in said + text:
             self._refuse(text, SECRET)
             return None
         doubt = "" if reply or notes else NOTHING_BEFORE
@@ -162,7 +174,7 @@ class Reading:
             doubt = f"You did not write {missing[0]}."
         if reply and referring_back.has_seen_outside_text(self.writer.transcripts, self.source):
             doubt = OUTSIDE_TEXT
-        return Lesson(KINDS[meaning.kind], text, quote, self.source, False, doubt)
+        return Lesson(KINDS[meaning.kind], text, said, self.source, False, doubt)
 
     def _beside_soul(self, lesson: Lesson) -> Lesson:
         """A persona that went to SOUL must not also be a note, or one undo would leave it in force."""
