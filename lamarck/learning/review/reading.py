@@ -112,11 +112,16 @@ class Reading:
         found = reviewer.write_notes(self.agent, self.session, self.said)
         if labels == {"back"} and reply:  # a note written without the reply would say "always do it that way"
             found = [finding for finding in found if finding.kind == "forget"]
+        if labels <= {"rule", "fact", "recipe"}:  # a small model takes "never do X" for "forget X"
+            found = [self._as_rule(finding) if finding.kind == "forget" else finding for finding in found]
         if "forget" in labels and not found:  # a request to forget always gets an answer
             found = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
         if not (found or labels & {"back", "private"}):
             self._refuse(" ".join(self.said), NO_LESSON)
         return found, "back" in labels and bool(reply or not found)
+
+    def _as_rule(self, finding: Finding) -> Finding:
+        return Finding(lines=finding.lines, kind="rule", lesson=self._quote(finding))
 
     def _lessons(self, found: Sequence[Finding], refers_back: bool) -> Iterator[Lesson]:
         if len(without_pastes(self.source.message.text)) > MAX_READ_CHARS:

@@ -143,8 +143,12 @@ NOTE_EXAMPLES = [
     _example(["the printer is jammed right now"]),
     _example(["我在成都做会计"], (1, "fact", "用户在成都做会计。")),
     _example(
-        ["The export hangs on big files.", "Look at writer.py.", "Also no print calls in this repo, ever."]
-        + ["The sample is in the data folder."],
+        [
+            "The export hangs on big files.",
+            "Look at writer.py.",
+            "Also no print calls in this repo, ever.",
+            "The sample is in the data folder.",
+        ],
         (3, "rule", "Use no print calls in this repo."),
     ),
     _example(
