@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import tomlkit
 
+from lamarck.context.guidance import WORKSPACE
 from lamarck.core.agent import Agent
 from lamarck.core.gate import read_only
 from lamarck.core.messages import Json, Model
@@ -140,6 +141,9 @@ class Trial:
         home.config_file.write_text(tomlkit.dumps(self._config(review)), "utf-8")
         agent = self.build(home, self.model)
         agent.max_steps = MAX_STEPS
+        # The real path is new in each trial, and the same request must get the same saved reply.
+        place = WORKSPACE.format(path=f"the folder {self.workspace.name!r}", git="", day=home.now())
+        agent.sections["workspace"] = lambda session: place
         agent.limits.append(read_only)
         reader = replace(agent.tools["read_file"], listed=False)  # for a turn's `reads`
         kept = [*(agent.tools[name] for name in self.tools), reader]
