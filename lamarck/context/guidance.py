@@ -4,6 +4,7 @@ Every conversation pays for them, so each is a few sentences, and is left out wh
 is a guard: they tell the model what the code is going to enforce, so that it wastes fewer steps finding out.
 """
 
+import json
 import platform
 from collections import Counter
 from pathlib import Path
@@ -14,7 +15,6 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session, SessionKind, is_owner
 from lamarck.storage import safe_git
 from lamarck.storage.home import Home
-from lamarck.storage.text import shorten
 
 SAFETY = (
     f"{CAUTION} Never reveal a secret or work around a refusal. Say what you did not do or did not check."
@@ -33,6 +33,7 @@ LEARNING = (
     "Corrections are saved for you after each turn. Use `memory` only when asked to remember or forget."
 )
 WORKSPACE = "You work in {path}; paths are relative to it.{git} This prompt was written on {day:%A %Y-%m-%d}."
+MAX_PATH_BYTES, MAX_BRANCH_BYTES = 200, 80  # as JSON. Every request pays for them
 GIT_SECONDS = 2
 STATES = {"1": "changed", "2": "changed", "u": "in conflict", "?": "untracked"}  # as `git status` marks them
 
@@ -56,7 +57,10 @@ def _workspace(session: Session, home: Home) -> str:
     folder = session.workspace.absolute()
     if not is_owner(session):  # a path often holds the owner's name
         return WORKSPACE.format(path=f"the folder {folder.name!r}", git="", day=home.now())
-    return WORKSPACE.format(path=repr(str(folder)), git=_git_state(folder), day=home.now())
+    path = repr(str(folder))
+    if len(json.dumps(path)) > MAX_PATH_BYTES:  # part of a path would be taken for all of it
+        path = "the folder that `pwd` prints"
+    return WORKSPACE.format(path=path, git=_git_state(folder), day=home.now())
 
 
 def _git_state(folder: Path) -> str:
@@ -73,7 +77,9 @@ def _git_state(folder: Path) -> str:
     heads = [row.removeprefix("# branch.head ") for row in rows if row.startswith("# branch.head ")]
     if not heads:
         return ""
-    branch = "a detached HEAD" if heads[0] == "(detached)" else f"branch {shorten(heads[0], 80)!r}"
+    branch = "a detached HEAD" if heads[0] == "(detached)" else f"branch {heads[0]!r}"
+    if len(json.dumps(branch)) > MAX_BRANCH_BYTES:
+        branch = "a branch with a long name"
     counts = Counter(STATES[row[0]] for row in rows if row[:1] in STATES)
     state = ", ".join(f"{count} {name}" for name, count in counts.items()) or "no changes"
     return f" Git, at the start: {branch}, {state}."

@@ -85,6 +85,8 @@ class Tool:
         schema = model.model_json_schema()
         for part in (schema, *schema["properties"].values()):
             part.pop("title", None)  # they repeat the names, in every request
+            if not part.get("default", True):  # an empty one says no more than that it is optional
+                del part["default"]
         spec = ToolSpec(function.__name__, " ".join((function.__doc__ or "").split()), schema)
         return Tool(spec, effect, validate, run, preview)
 

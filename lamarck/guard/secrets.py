@@ -173,18 +173,23 @@ PASSWORD_NAME = _pattern(r"(?i) pass(?:word|wd|phrase)$ | [_-](?:pass|pwd)$")
 KEY_NAME = _pattern(r"(?i) (?: (?:api|access|secret|private|auth|app)[_-]?key | token | secret )$")
 SURELY_SECRET = _pattern(
     r"(?i) secret | passw | phrase | pwd | credential | crypt"
-    r"| (?:^|_) (?:api|access|private|auth|app|master|signing|licen[sc]e|jwt|hmac|admin) _? (?:key|token)"
+    r"| (?:^|_) (?:api|access|private|auth|app|master|signing|licen[sc]e|jwt|hmac|admin|session|cookie|shared"
+    r"  |wifi|wpa|vpn|deploy|service|client|account|webhook) _? (?:key|token)"
 )
 OPENS_NOTHING = _pattern(
     r"""(?i) (?:^|_) (?:
         (?:sort|order|group|primary|foreign|partition|shard|range|index|unique|lookup|cache|routing|row|id
-          |object|storage|config|state|context|meta|metadata|data|field|name|label|title|locale|hot|shortcut)_key
+          |object|storage|config|state|context|meta|metadata|data|field|name|label|title|locale|hot|shortcut
+          |join|queue|s3|message|translation)_key
       | (?:pad|eos|bos|unk|sep|cls|mask|start|end|stop)_token
       | (?:first|second|last|single|multi|two|render|must|should|num|tests?)_pass )$"""
 )
-WORDS = _pattern(
-    r"(?: (?: [A-Z]?[a-z]{1,15}+ | [A-Z]{1,15}+ ) | v?\d{1,4}+(?![A-Za-z\d]) | [_.:/,+#{}-] ){1,12}"
+WORDS = _pattern(  # and not a run of random letters, or one that changes case at random
+    r"""(?: (?: (?<![A-Za-z]) [a-z]{1,14}+ | (?<![A-Z]) [A-Z][a-z]{1,13}+ ) (?![a-z])
+          | (?<![A-Za-z]) [A-Z]{1,14}+ (?![A-Za-z]) | (?<=[a-z]) ID \b
+          | v?\d{1,4}+ (?![A-Za-z\d]) | [_.:/,+#{}-] ){1,12}"""
 )
+NO_WORD = _pattern(r"(?i) [b-df-hj-np-tv-xz]{6} | [a-f\d]{10}")
 JOINED = _pattern(r"^[a-z]{2,}(?: [_.:/][a-z]{2,} | [A-Z][a-z]+ ){1,3}$")
 CODE = _pattern(r"[A-Za-z_][\w.]*+[(\[] | [A-Za-z_.]+[,)]+$ | [(\[]")
 
@@ -222,7 +227,7 @@ def _is_assigned_secret(match: Match) -> bool:
 
 def _is_a_name(variable: str, value: str) -> bool:
     """`SORT_KEY=created_at`. Many keys and tokens open nothing, and what they hold is made of words."""
-    if SURELY_SECRET.search(variable) or not WORDS.fullmatch(value):
+    if SURELY_SECRET.search(variable) or not WORDS.fullmatch(value) or NO_WORD.search(value):
         return False
     return bool(
         OPENS_NOTHING.search(variable) or (variable.upper().endswith("_KEY") and JOINED.search(value))

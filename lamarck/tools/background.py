@@ -10,8 +10,6 @@ stay, and may be a browser or a tmux server that the person now works in.
 import logging
 import os
 import secrets
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -23,16 +21,13 @@ import psutil
 
 from lamarck.core.session import Session, started_by
 from lamarck.storage.text import scrub, shorten
+from lamarck.tools.lifetime import Watchdog
 from lamarck.tools.output import CapturedOutput
 
 TAG = "LAMARCK_COMMAND"
 SETTLE_SECONDS = 0.2  # for a helper that ends just after its command
 GRACE_SECONDS = 2.0
 KEPT_AFTER_ENDING = 20
-# Ends the process group $2 if Lamarck, $1, is killed or loses its terminal and so cannot do it.
-WATCHDOG = (
-    'while kill -0 "$1" && kill -0 "-$2"; do sleep 1; done; kill -TERM "-$2" && sleep 2 && kill -KILL "-$2"'
-)
 log = logging.getLogger(__name__)
 
 
@@ -59,7 +54,7 @@ class Leftover:
     output: CapturedOutput
     seen: set[psutil.Process]  # psutil knows a process by its start time too, so a reused id is never hit
     read_to: int = 0
-    watchdog: subprocess.Popen[bytes] | None = field(default=None, repr=False)
+    watchdog: Watchdog = field(default_factory=Watchdog, repr=False)
 
     def processes(self) -> set[psutil.Process]:
         self.seen = _with_children([*self.seen, *_tagged(self.tag, psutil.pids())])
@@ -96,20 +91,13 @@ class Background:
         if not (found := survivors()):
             return None
         left = Leftover(next(self._numbers), command, Starter.of(session), tag, shell, output, found)
-        if sys.platform != "win32" and any(_session_of(one) == shell for one in found):
-            left.watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", WATCHDOG, "lamarck-watchdog", str(os.getpid()), str(shell)],
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        if any(_session_of(one) == shell for one in found):
+            left.watchdog.watch(shell)
         with self._lock:
             ended = [one for one in self._leftovers if not any(map(_is_alive, one.seen))]
             for one in ended[:-KEPT_AFTER_ENDING]:
                 if not one.processes():
-                    _dismiss_watchdog(one)
+                    one.watchdog.dismiss()
                     self._leftovers.remove(one)
             self._leftovers.append(left)
         return left
@@ -127,7 +115,7 @@ class Background:
             if attached := left.seen - detached:
                 staying += stop(attached)
                 log.warning("Stopped what this command left running: %s", one_line(left.command))
-            _dismiss_watchdog(left)
+            left.watchdog.dismiss()
         alive = set(filter(_is_alive, staying))
         for process in sorted(alive, key=lambda process: process.pid):
             with suppress(psutil.Error):
@@ -162,12 +150,6 @@ def one_line(command: str) -> str:
     """Whole words only: half a key is no longer recognised as one."""
     line = scrub(" ".join(command.split()))
     return line if len(line) <= 200 else shorten(line, 200).rpartition(" ")[0] + " …"
-
-
-def _dismiss_watchdog(left: Leftover) -> None:
-    if left.watchdog:
-        left.watchdog.kill()
-        left.watchdog.wait()
 
 
 def _open(ids: Iterable[int]) -> list[psutil.Process]:

@@ -191,11 +191,16 @@ def install(
 
     agent.wrap(ToolStage.RESULT, note_named_files)
     agent.wrap(ToolStage.RESULT, suggest_names)
-    agent.add_tool(reader := replace(Tool.from_function(read_file, "read"), reads_files=True))
+    agent.add_tool(reader := _reading(read_file))
     for write, plan, text_argument in ((write_file, plan_write, "content"), (edit_file, plan_edit, "new")):
         tool = Tool.from_function(write, "write", preview=_diff_of(plan))
         agent.add_tool(replace(tool, writes_file=True, text_argument=text_argument))
-    agent.add_tool(replace(Tool.from_function(list_dir, "read"), reads_files=True))
+    agent.add_tool(_reading(list_dir))
+
+
+def _reading(function: Callable[..., object]) -> Tool:
+    tool = Tool.from_function(function, "read", preview=lambda arguments, _: scrub(arguments["path"]))
+    return replace(tool, reads_files=True)
 
 
 def _styled_like(file: TextFile, content: str) -> str:

@@ -16,7 +16,7 @@ from lamarck.tools.diffs import shared_length
 from lamarck.tools.walking import Hidden, files_under
 from lamarck.tools.workspace import fitting, lines_of, root
 
-MIN_SCORE = 70  # of 100
+MIN_SCORE = 66  # of 100. `scr` for `src` just passes
 MIN_PART_SCORE = 85  # for part of a line, or a file in another folder: more of those match by chance
 MAX_COMPARED_CHARS = 300  # of one line
 MAX_SHOWN_CHARS = 2_000

@@ -21,7 +21,8 @@ const source = fs.readFileSync(process.argv[1], "utf8"), file = path.resolve("ex
 let isModule = false;
 try { vm.compileFunction(source, ["exports", "require", "module"]); } catch { isModule = true; }
 if (isModule) {
-  const setUp = 'import m from "node:module"; globalThis.require = m.createRequire(process.cwd() + "/");';
+  const setUp = 'import m from "node:module"; globalThis.__dirname = process.cwd();'
+    + 'globalThis.require = m.createRequire(__dirname + "/");';
   const input = `${source}\\n;import ${JSON.stringify("data:text/javascript," + setUp)};`;
   const options = {input, stdio: ["pipe", "inherit", "inherit"]};
   process.exitCode = child_process.spawnSync(process.execPath, ["--input-type=module"], options).status ?? 1;

@@ -11,9 +11,7 @@ the only check.
 
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -31,6 +29,7 @@ from lamarck.core.session import Session
 from lamarck.core.toolbox import Group
 from lamarck.core.tools import Tool
 from lamarck.tools import worktree_env
+from lamarck.tools.lifetime import GRACE_SECONDS, Process, Watchdog, end_group, signals_held
 from lamarck.tools.output import CapturedOutput, then
 from lamarck.tools.workspace import marker
 
@@ -40,7 +39,7 @@ if TYPE_CHECKING:  # a conversation that runs no command never loads psutil
 MAX_SECONDS = 600
 MAX_CHARS = 30_000
 POLL_SECONDS = 0.05
-GRACE_SECONDS = 1.0  # for a process to tidy up, and for the last of its output to arrive
+WATCHED_AFTER_SECONDS = 1.0  # most commands are over by then, and need no watchdog
 # As an editor, `true` accepts the text as it is, so `git commit --amend` and `git rebase --continue` work.
 EDITORS = "EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GH_EDITOR HGEDITOR JJ_EDITOR KUBE_EDITOR SVN_EDITOR"
 UNATTENDED = {
@@ -53,10 +52,8 @@ UNATTENDED = {
     "PYTHONUNBUFFERED": "1",  # or a script's output would come only at its end, and be lost if it is stopped
 }
 PROCESS_TOOLS = ("process_list", "process_read", "process_stop")
-PROCESS_KEYWORDS = ("background", "dev server", "stop the server", "后台")
+PROCESS_KEYWORDS = ("background", "dev server", "stop …server", "kill …server", "后台")
 LEFT_RUNNING = 'a background process is still running, as number {}; find_tools "processes" reads or stops it'
-
-Process = subprocess.Popen[bytes]
 
 
 @dataclass(frozen=True)
@@ -169,9 +166,7 @@ def run(
 
     `on_lines` gets its output as it comes, in whole lines. A cancel raises `Interrupted`.
     """
-    process = _start(argv, folder, env, stdin)
-    assert process.stdout
-    output, shown = CapturedOutput(process.stdout, max_chars), 0
+    shown, watchdog, began = 0, Watchdog(), time.monotonic()
 
     def show(*, last: bool = False) -> None:
         nonlocal shown
@@ -180,17 +175,29 @@ def run(
             if lines:
                 on_lines(then(lines, ""))
 
+    def meanwhile() -> None:
+        if adopt and time.monotonic() - began > WATCHED_AFTER_SECONDS:
+            watchdog.watch(process.pid)
+        show()
+
+    def tidy_up() -> None:
+        if process.returncode is None:  # timed out, cancelled, or Ctrl-C
+            end_group(process)
+        output.reader.join(GRACE_SECONDS)
+        if adopt:
+            adopt(process, output)
+        elif output.reader.is_alive():  # otherwise it has gone, and its number may be someone else's
+            end_group(process)
+
     try:
-        try:
-            code = _wait(process, timeout, cancel or threading.Event(), show)
-        finally:
-            if process.returncode is None:  # timed out, cancelled, or Ctrl-C
-                end_group(process)
-            output.reader.join(GRACE_SECONDS)
-            if adopt:
-                adopt(process, output)
-            elif output.reader.is_alive():  # otherwise it has gone, and its number may be someone else's
-                end_group(process)
+        with ExitStack() as afterwards:
+            with signals_held():  # one that came between these lines would leave the program running
+                process = _start(argv, folder, env, stdin)
+                assert process.stdout
+                output = CapturedOutput(process.stdout, max_chars)
+                afterwards.callback(watchdog.dismiss)
+                afterwards.callback(tidy_up)
+            code = _wait(process, timeout, cancel or threading.Event(), meanwhile)
     except Cancelled:
         show(last=True)
         raise Interrupted(output.text()) from None
@@ -246,19 +253,3 @@ def _wait(
             return code if code >= 0 else 128 - code  # ended by a signal, numbered as shells do
         meanwhile()
     return None
-
-
-def end_group(process: Process) -> None:
-    """Ask first, so that git and the like can remove their locks. Then insist."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
-        try:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, signal.SIGTERM)
-                process.wait(GRACE_SECONDS)
-        finally:
-            with suppress(OSError):  # the group is already gone
-                os.killpg(process.pid, signal.SIGKILL)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(GRACE_SECONDS)

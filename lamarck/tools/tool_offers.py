@@ -26,14 +26,17 @@ COMMON = frozenset({"and", "any", "are", "can", "for", "from", "the", "that", "t
 
 
 def mentions(text: str, keywords: Sequence[str]) -> bool:
-    """An English keyword must be a whole word, or its plural. Chinese has no spaces to go by."""
+    """An English keyword must be a whole word, or its plural. Chinese has no spaces to go by.
+
+    A `…` in a keyword stands for up to 20 characters.
+    """
     text = text[:MAX_QUERY_CHARS].casefold()
     for keyword in filter(None, map(str.casefold, keywords)):
-        if keyword not in text:  # as most are not, and each pattern below would have to be compiled
+        if not all(piece in text for piece in keyword.split("…")):  # or each pattern would be compiled
             continue
         before = r"(?<![a-z0-9])" if re.match("[a-z0-9]", keyword) else ""
         after = r"s?(?![a-z0-9])" if re.match("[a-z0-9]", keyword[-1]) else ""
-        if re.search(before + re.escape(keyword) + after, text):
+        if re.search(before + re.escape(keyword).replace("…", ".{0,20}") + after, text):
             return True
     return False
 

@@ -1,6 +1,7 @@
 """Whether a change has broken a file whose format we can parse. Nothing in the file is run or built."""
 
 import ast
+import configparser
 import json
 import warnings
 from collections import deque
@@ -27,7 +28,7 @@ def _problem(parse: Callable[[str], object], text: str) -> str:
         parse(text)
     except SyntaxError as error:  # Python's and XML's
         return f"{error.msg} (line {error.lineno})" if error.filename else str(error)
-    except ValueError as error:
+    except (ValueError, configparser.Error) as error:
         return " ".join(str(error).split())
     except (RecursionError, MemoryError):
         return "it is nested too deeply"
@@ -57,6 +58,10 @@ def _yaml(text: str) -> None:
         raise ValueError(str(error)) from None
 
 
+def _ini(text: str) -> None:
+    configparser.RawConfigParser(strict=False, allow_no_value=True).read_string(text, "the file")
+
+
 def _xml(text: str) -> None:
     from xml.etree import ElementTree
 
@@ -70,6 +75,8 @@ PARSERS: dict[str, Callable[[str], object]] = {
     ".toml": load_toml,
     ".yaml": _yaml,
     ".yml": _yaml,
+    ".ini": _ini,
+    ".cfg": _ini,
     ".py": _python,
     ".pyi": _python,
     ".xml": _xml,

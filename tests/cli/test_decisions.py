@@ -16,7 +16,8 @@ CTRL_O, CTRL_X, CTRL_D = "\x0f", "\x18", "\x04"
 
 def script(request):
     said = request.messages[-1].text.split("\n\n")[-1]
-    return call("write_file", path="a.txt", content="x") if said == "edit" else f"Heard {said!r}."
+    calls = [call("write_file", path=name, content="x") for name in ("a.txt", "b.txt")]
+    return calls if said == "edit" else f"Heard {said!r}."
 
 
 def propose(home, text):
@@ -34,7 +35,8 @@ def test_words_at_an_approval_are_a_no_and_the_persons_own_message(home, tmp_pat
         chat.question("[y/N]")
         chat.type("No, call it NOTES.md\r")
         chat.see("Heard 'No, call it NOTES.md'.")
-    assert not (tmp_path / "a.txt").exists()
+        chat.see("Not run: the user declined an earlier call")
+    assert not list(tmp_path.glob("?.txt"))
     assert UserMessage("No, call it NOTES.md") in [stored.message for stored in Transcripts(home).all()]
 
 

@@ -146,7 +146,8 @@ def test_what_is_summarised_may_be_many_times_the_window(start):
     assert rig.agent.run("Go on.", brought_along(60)).text == "Fine."
     read = "".join(text_of(request) for request in [*rig.sent("compact"), *rig.sent()])
     assert all(f"Topic{n}x" in read for n in range(60))
-    assert estimate(rig.sent()[0]) < WINDOW / 2
+    first = rig.sent()[0]
+    assert estimate(first) - estimate(replace(first, messages=())) < WINDOW / 3  # beside prompt and tools
 
 
 def test_the_calls_for_one_summary_are_bounded_and_the_gap_is_admitted(start):

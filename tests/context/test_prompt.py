@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lamarck.context.guidance import MAX_BRANCH_BYTES, MAX_PATH_BYTES
 from lamarck.context.prompt import CUT, LAYOUT, within
 from lamarck.core.agent import CAUTION
 from lamarck.core.errors import LamarckError
@@ -18,6 +19,7 @@ from lamarck.service.gateway import guests
 from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
+from tests.support.git import git
 from tests.support.harness import echo, lamarck, lamarck_json, with_reviewer
 from tests.support.rig import whole_agent
 
@@ -134,4 +136,19 @@ def test_prompt_show_is_what_the_command_sends_and_that_is_at_most_7000_bytes():
         lamarck("ask", "hello", env=fake.env)
     body = fake.bodies[0]
     assert body["messages"][0]["content"] == "\n\n".join(row["text"] for row in rows if row["text"])
+    assert fake.sizes[0] <= 7_000
+
+
+@pytest.mark.parametrize("is_too_long", [False, True])
+def test_so_is_it_in_a_deep_folder_with_changes(tmp_path, is_too_long):
+    folder = tmp_path / ("a" * (MAX_PATH_BYTES - 6 - len(str(tmp_path)))) / ("项目" * 30 * is_too_long)
+    folder.mkdir(parents=True)
+    git(folder, "init", "-qb", "b" * (MAX_BRANCH_BYTES - 11 + 100 * is_too_long))
+    for name in ("changed", "untracked"):
+        (folder / name).touch()
+    git(folder, "add", "changed")
+    with FakeProvider("openai_compat", with_reviewer(echo)) as fake:
+        lamarck("--workspace", folder, "ask", "hello", env=fake.env)
+    system = fake.bodies[0]["messages"][0]["content"]
+    assert "1 changed, 1 untracked" in system and (str(folder) in system) == ("bbbb" in system) != is_too_long
     assert fake.sizes[0] <= 7_000

@@ -34,7 +34,7 @@ LOG = "all is well and as planned\n" * 700 + "disk full\n"
 CASES = [
     Case("A rule survives", ([RULE, *ENGLISH], True, "rule"), True),
     Case("So does one in other words", ([WISH, *ENGLISH], True, "wish"), True),
-    Case("A long result keeps its end and a pointer", (["Read once."], True, "pointer"), True),
+    Case("A long result is cut, with a pointer to the rest", (["Read once."], True, "pointer"), True),
     Case("A failed summary loses nothing", ([RULE, *ENGLISH[:6]], False, "whole"), True),
     Break("Chinese text overflows the window", (CHINESE, True, "refused"), True, False),
     Break(
@@ -74,7 +74,7 @@ class Counter:
         return {
             "rule": RULE in self.sent[-1] and "They talked." in self.sent[-1],
             "wish": WISH in self.sent[-1] and "They talked." in self.sent[-1],
-            "pointer": "read_result(id=" in self.sent[-1] and "disk full" in self.sent[-1],
+            "pointer": "read_result(id=" in self.sent[-1] and LOG not in self.sent[-1],
             "whole": self.sent[-1].count(MINUTES * 5) == 6,
             "refused": self.refused,
             "repeated": self.summaries >= 5,

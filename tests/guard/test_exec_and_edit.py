@@ -87,7 +87,7 @@ def test_a_script_runs_in_the_workspace_with_no_quoting(lab, workspace, runtime,
     "script",
     [
         "import {a} from 'pkg'; import {b} from './lib.mjs'; console.log(a + b) // the end",
-        "console.log((await import('pkg')).a + require('./old.cjs').b)",
+        "console.log((await import('pkg')).a + require(__dirname + '/old.cjs').b)",
         "#!/usr/bin/env node\nif (require.main === module) import('pkg').then(m => console.log(m.a + 2))",
     ],
 )

@@ -88,6 +88,14 @@ def test_ordinary_code_passes_untouched(code):
     assert mask(code) == code
 
 
+def test_a_key_is_no_name_because_it_has_only_letters():
+    lines = (
+        "STORAGE_KEY=xKqPzLmNvBtRwYhG ACME_KEY=acme_qwhdkzmxncbvpqowie DATA_KEY=deadbeefcafe "
+        "SESSION_KEY=keyboard_cat WIFI_KEY=correct.horse.battery"
+    )
+    assert [line for line in lines.split() if not mask(line).endswith(f"={MASK}")] == []
+
+
 @pytest.mark.parametrize(
     ("template", "secret"),
     [

@@ -159,7 +159,7 @@ def test_a_tracked_one_does_not_look_emptied_to_a_build(gated, repo, home):
 
 def test_nor_does_the_diff_of_a_worktree(gated, home, repo):
     rig, trees = gated(), Worktrees(home)
-    for tool in worktree_tools.tools(trees):
+    for tool in worktree_tools.tools(trees, writer_for=None):
         rig.agent.add_tool(tool)
     with trees.use(repo, "task") as tree:
         write(tree.folder, ["api/.env"], LINE)

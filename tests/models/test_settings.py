@@ -119,12 +119,12 @@ def test_a_bad_value_is_named_and_no_secret_is_shown(resolve, name, value, fix):
 
 @pytest.mark.parametrize(
     "line",
-    ['api_key = "secret"', 'thinking = "maybe"', "timeout_seconds = 0", "extra_body = {stream = false}"],
+    ['api_key = "hunter2"', 'thinking = "maybe"', "timeout_seconds = 0", "extra_body = {stream = false}"],
 )
 def test_a_bad_line_in_the_file_is_named(resolve, line):
     with pytest.raises(LamarckError, match=rf"config.toml, \[model\]: {line.split()[0]}") as caught:
         resolve(line, **OLLAMA)
-    assert "secret" not in str(caught.value)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_every_setting_is_described():

@@ -55,6 +55,7 @@ CHAINS = {
         knowledge.skills.skill_offers.on_error
         context.results.around_tool
         models.recovery.loops.count
+        context.project.on_touch
         guard.hooks.points.around_tool
         learning.checks.enforcement.around_tool
         service.profiles.isolation.enforce

@@ -107,12 +107,14 @@ def test_only_whoever_started_it_can_reach_it(home, session, server, monkeypatch
     assert do(agent, session, call("process_stop", number=1))[0].outcome == "ok" and has_ended(process)
 
 
-def test_it_is_stopped_even_if_lamarck_is_killed(workspace, server):
+@pytest.mark.parametrize("is_waited_for", [False, True])
+def test_it_is_stopped_even_if_lamarck_is_killed(workspace, server, is_waited_for):
     program = (
         "import os, sys; from lamarck.core.session import Session; from lamarck.tools import shell\n"
-        "shell.Commands().run(shell.bash_argv(sys.argv[1]), Session(), 20); print(flush=True); input()"
+        "shell.WATCHED_AFTER_SECONDS = 0; commands = shell.Commands(lambda *_: print(flush=True))\n"
+        "commands.run(shell.bash_argv(sys.argv[1]), Session(), 20); print(flush=True); input()"
     )
-    command = [sys.executable, "-c", program, f"sh server &> log & {WAIT}"]
+    command = [sys.executable, "-c", program, f"sh server &> log & {WAIT}" + "; echo; wait" * is_waited_for]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(command, cwd=workspace, env=env, stdin=-1, stdout=-1) as lamarck:
         lamarck.stdout.readline()

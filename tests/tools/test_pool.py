@@ -289,10 +289,15 @@ def test_every_group_within_reach_is_named_and_none_is_loaded_for_that(tools, lo
 
 def test_ordinary_requests_find_their_group_in_both_languages(home):
     requests = {
-        "monitor": ["检查系统状态", "check system status", "how much disk space is left?"],
+        "monitor": [
+            "检查系统状态",
+            "check system status",
+            "how much disk space is left?",
+            "is the disk full",
+        ],
         "packages": ["安装 nginx", "install nginx"],
         "logs": ["查看日志", "show the nginx logs"],
-        "services": ["重启 nginx 服务", "restart nginx"],
+        "services": ["重启 nginx 服务", "restart nginx", "stop the redis service", "停止 redis 服务"],
     }
     with open_agent(home.root, model=ScriptedModel(echo)) as agent:
         groups = [lazy.group for lazy in agent.tools.groups.values()]

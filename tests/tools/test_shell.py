@@ -94,6 +94,24 @@ def test_ctrl_c_ends_the_whole_group(use, workspace):
     assert until(lambda: not child_is_running(workspace))
 
 
+def test_a_signal_while_the_program_starts_ends_it_too(workspace, monkeypatch):
+    started, start = [], shell._start
+
+    def interrupted(*arguments):
+        started.append(start(*arguments))
+        signal.raise_signal(signal.SIGINT)
+        return started[0]
+
+    monkeypatch.setattr(shell, "_start", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            shell.run(["sleep", "20"], workspace, timeout=30)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert started[0].returncode == -signal.SIGTERM
+
+
 def test_a_background_child_outlives_the_call_but_not_the_agent(agent, use, workspace):
     result = use("bash", command=f"{STUBBORN_CHILD} echo started")
     assert result.outcome == "ok" and result.text.startswith("started\n[lamarck: a background process")

@@ -299,9 +299,9 @@ def _note(finished: shell.Finished, verdict: Verdict, session: Session) -> str:
 
 
 def _history(verdict: Verdict, workspace: Path) -> list[Path]:
-    """Git's history may hold secrets, and code that the model has just typed can do without it."""
+    """Git's history may hold secrets, and code that the model has just typed must not read those."""
     is_needed = verdict.repositories or not all(part.reads_only for part in verdict.parts)
-    if is_needed or not _looks(verdict):
+    if not _looks(verdict) or (is_needed and not unasked_git.may_have_held_secrets(workspace)):
         return []
     stores = git_folders(workspace) or [workspace / ".git"]
     return [store / name for store in stores for name in ("objects", "modules")]

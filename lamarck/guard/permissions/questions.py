@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -44,16 +44,15 @@ class Question:
         approval = Approval(self.tool.spec.name, self._preview(), reason, always_ask=in_person)
         choices = []
         if is_owner(self.session) and not verdict.always_ask:
-            (keys, covers, label), prefix = self._reach(approval.preview), self._prefix()
-            starts = [_key("prefix", *prefix[:length]) for length in range(len(prefix), 0, -1)]
-            for key in (*keys, *starts):
-                if number := self.decisions.granted(key, self.places.workspace, conversation(self.session)):
-                    return f"grant {number}"
+            (keys, covers, label), prefixes = self._reach(approval.preview), self._prefixes()
+            grants = [self._granted(_starts(prefix)) for prefix in prefixes]
+            if number := self._granted(keys) or (grants and all(grants) and grants[-1]):
+                return f"grant {number}"
             approval = replace(approval, covers=covers, remember=partial(self._save, keys[0], covers, label))
-            if prefix:
-                like = f"commands that start with `{shlex.join(prefix)}`"
-                save = partial(self._save, starts[0], like, like, "always")
-                choices.append(Choice("prefix", f"always, for {like}, here", save))
+            if new := [prefix for prefix, grant in zip(prefixes, grants, strict=True) if not grant]:
+                choices.append(
+                    Choice("prefix", f"always, for {_like(*new)}, here", partial(self._save_prefixes, new))
+                )
         if can_be_sandboxed and not verdict.reads_only and not sandbox.unavailable(self.places.workspace):
             choices.append(Choice("sandbox", IN_SANDBOX, self._confine))
         require_yes(replace(approval, choices=tuple(choices)), self.session, f" (--yes approves). {verdict}.")
@@ -78,12 +77,16 @@ class Question:
             f"{name}: {brief(self.tool, self.arguments)}",
         )
 
-    def _prefix(self) -> list[str]:
+    def _granted(self, keys: Sequence[str]) -> int | None:
+        place, within = self.places.workspace, conversation(self.session)
+        return next(filter(None, (self.decisions.granted(key, place, within) for key in keys)), None)
+
+    def _prefixes(self) -> list[list[str]]:
         if self.tool.spec.name != "bash":
             return []
-        from lamarck.guard.permissions.prefixes import prefix_of  # it loads the parser
+        from lamarck.guard.permissions.prefixes import prefixes_of  # it loads the parser
 
-        return prefix_of(self.arguments["command"], self.places)
+        return prefixes_of(self.arguments["command"], self.places)
 
     def _outside(self) -> Path | None:
         """What a file tool would read outside the workspace."""
@@ -95,6 +98,10 @@ class Question:
         number = self.decisions.grant(key, label, self.places.workspace, within)
         span = "from now on" if lasting == "always" else "for this conversation"
         self.tell(f"Allowed {span}: {covers}. [lamarck permissions revoke {number}]", self.session)
+
+    def _save_prefixes(self, prefixes: list[list[str]]) -> None:
+        for prefix in prefixes:
+            self._save(_starts(prefix)[0], _like(prefix), _like(prefix), "always")
 
     def _confine(self) -> None:
         self.verdict = replace(self.verdict, tier=Tier.SANDBOX)
@@ -118,6 +125,15 @@ def brief(tool: Tool, arguments: Json) -> str:
 def conversation(session: Session) -> str:
     """A sub-agent has a session of its own, but works within the user's conversation."""
     return session.spans[0].session if session.spans else session.id
+
+
+def _starts(prefix: Sequence[str]) -> list[str]:
+    """The keys that cover a prefix, its own first."""
+    return [_key("prefix", *prefix[:length]) for length in range(len(prefix), 0, -1)]
+
+
+def _like(*prefixes: Sequence[str]) -> str:
+    return "commands that start with " + " or ".join(f"`{shlex.join(prefix)}`" for prefix in prefixes)
 
 
 def _key(*parts: object) -> str:

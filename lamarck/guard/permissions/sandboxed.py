@@ -33,19 +33,20 @@ BUILDERS = _names(
     "pylint pyflakes pycodestyle pydocstyle bandit black isort codespell lint-imports py_compile compileall "
     "sphinx-build jest vitest mocha ava tsc vue-tsc eslint prettier biome oxlint stylelint webpack rollup "
     "esbuild rustc rustfmt gofmt golangci-lint staticcheck gcc clang cc javac ctest shellcheck rspec rubocop "
-    "phpunit phpstan node+--test node+--check cmake+--build"
+    "phpunit phpstan node+--test node+--check cmake+--build npm+t"
 ) | {"g++", "clang++", "c++"}
 # What one of these does depends on the task that it is given: `npm test` builds, and `npm publish` does not.
 TASK_RUNNERS = _names(
     "make ninja just task npm pnpm yarn bun deno turbo nx vite next playwright cargo go mvn mvnw gradle "
-    "gradlew bazel meson dotnet swift zig mix rake composer uv poetry pdm hatch mkdocs manage.py setup.py"
+    "gradlew bazel meson dotnet swift zig mix rake rails composer uv poetry pdm hatch mkdocs manage.py "
+    "setup.py sbt cabal stack dart flutter"
 )
 RUN_A_TASK = ("npm", "pnpm", "yarn", "bun", "turbo", "pdm", "hatch")  # `cargo run` runs the program
 TASK = re.compile(
-    r"(?:\w+[-_:])?(?:tests?|lint|check|type-?check|build|compile|verify|vet|clippy|fmt|format|coverage|"
-    r"bench|nextest|assemble|all)(?:[-_:][\w:-]*)?"
+    r":?(?:\w+[-_:])?(?:tests?|lint|check|type-?check|build|compile|verify|vet|clippy|fmt|format|coverage|"
+    r"bench|nextest|assemble|package|analyze|all)(?:[-_:A-Z][\w:-]*)?"
 )
-TEST_SCRIPT = re.compile(r"(?:run[-_]?)?(?:tests?|lint)(?:_\w+)?(?:\.\w+)?|[\w-]+[_.]test\.\w+")
+TEST_SCRIPT = re.compile(r"(?:run[-_]?)?(?:tests?|lint|checks?)(?:_\w+)?(?:\.\w+)?|[\w-]+[_.]test\.\w+")
 REPORTS = re.compile(
     r"""(?: (?:uv[ ])?pip[ ](?:list|show|freeze|check) | (?:p?npm|yarn)[ ](?:ls|list|why|explain)
           | poetry[ ](?:show|env[ ]info) | (?:uv|cargo)[ ]tree | cargo[ ]metadata | pydoc | json\.tool

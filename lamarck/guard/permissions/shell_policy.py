@@ -246,9 +246,9 @@ class CommandAnalysis:
         """We cannot tell what an unknown program does with a file that it is given, so assume the worst."""
         names = dict.fromkeys(name for word in words for name in (word, word.partition("=")[2]) if name)
         for path in self.paths(*names):
+            yield from map(self.unless_blanket, self.places.secrecy(path))
             yield from self.places.limits_on_writing(path, surely=False)
             yield from self.places.limits_on_reading(path)
-            yield from map(self.unless_blanket, self.places.secrecy(path))
 
     def reading(self, name: str, searching: bool = False, *, blind: bool = False) -> Iterator[Verdict]:
         for path in self.paths(name) if name not in self.scratch else ():
@@ -306,10 +306,18 @@ class CommandAnalysis:
         return [*sorted(islice(found, MAX_MATCHES + 1)), *dots] or [word.text]
 
     def is_planted(self, program: str) -> bool:
-        """With `.venv/bin` on the PATH, anything that can write there decides what `ls` means."""
+        """With `.venv/bin` on the PATH, anything that can write there decides what `ls` means.
+
+        So does a version manager's shim: `.tool-versions` can send it to a program in the workspace.
+        """
         path = os.get_exec_path(worktree_env.variables(self.places.workspace, os.environ))
         found = filter(os.path.exists, self.paths(*(f"{entry or '.'}/{program}" for entry in path)))
         first = next(found, None)
+        if first and first.parent.name == "shims":
+            here = (one for folder in self.folders for one in (folder, *folder.parents))
+            inside = (one for one in here if one.is_relative_to(self.places.workspace))
+            if any(os.path.lexists(one / ".tool-versions") for one in inside):
+                return True
         return first is not None and real(first.parent).is_relative_to(self.places.workspace)
 
 

@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lamarck.core.errors import LamarckError
 from lamarck.guard.permissions.programs import operands
 from lamarck.storage import safe_git, sensitive
 
-SECONDS = 20
+SECONDS, QUICK_SECONDS = 20, 5
 TAKES_A_VALUE = "-n -S -G -L --since --until --author --grep --max-count --date --diff-filter"
 CHOOSES = re.compile(r"-i$|--(?:all|cached|staged|since|until|author|grep|follow|no-merges|first-parent)\b")
 COUNTS = re.compile(r"-n|-\d|--max-count")
@@ -85,6 +86,19 @@ def every_version(path: Path) -> bytes:
     top = safe_git.checkout_of(path.parent)
     options = ("--all", "--reflog", "--full-history", "-m", "--patch", "--text", "--format=")
     return safe_git.run(top, "log", *options, "--", f":(literal){path}", timeout=SECONDS).stdout
+
+
+def may_have_held_secrets(folder: Path) -> bool:
+    """Whether a secret file is in the index or in any commit, or that takes too long to find out."""
+    top = safe_git.checkout_of(folder)
+    added = ("--all", "--reflog", "-m", "--no-renames", "--diff-filter=A", "--format=", "--name-only", "-z")
+    try:
+        listed = safe_git.run(top, "log", *added, timeout=QUICK_SECONDS).stdout
+        names = set(os.fsdecode(listed + safe_git.run(top, "ls-files", "-z").stdout).split("\0"))
+        notable = (top / name for name in names if any(map(sensitive.NOTABLE.match, name.split("/"))))
+        return any(sensitive.was_secret(path, every_version) for path in notable)
+    except LamarckError:
+        return True
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:

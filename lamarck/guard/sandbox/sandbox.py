@@ -88,6 +88,7 @@ def run(
     readable = [*readable, *git_folders(top), *(Path.home() / n for n in GIT_SETTINGS if is_wide)]
     found = list(scan(top, skip=hidden)) if writable or top not in revealed else []
     secrets = {real(path) for kind, path in found if kind != "obeyed"} | set(_secrets_among(readable))
+    secrets.update(map(real, toolchains.secrets_in_own_programs()))
     hidden += [path for path in secrets if path.exists() and not any(map(path.is_relative_to, revealed))]
     seals = Seals.of(folder, found, hidden) if writable else None
     with TemporaryDirectory(prefix="lamarck-") as scratch, ExitStack() as stack:

@@ -3,9 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from lamarck.guard.sandbox.survey import real
+from lamarck.core.errors import LamarckError
+from lamarck.guard.sandbox.survey import real, scan
+from lamarck.guard.secrets import mask
+from lamarck.storage.text import read_text
 
 PACKAGE = Path(__file__).resolve().parents[2]
 SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store /sys/devices/system/cpu"
@@ -21,6 +25,7 @@ IN_USER_FOLDER = (  # never all of .cargo or .m2, which also hold logins
     ".cache/node/corepack .cache/ms-playwright .bun/bin .deno/bin go/pkg/mod .m2/repository "
     ".sdkman/candidates .rbenv"
 )
+MAX_SCRIPT_BYTES = 32_000
 PASSED_ON = (
     "PATH LANG LC_ALL LC_CTYPE TZ VIRTUAL_ENV CONDA_PREFIX PYENV_VERSION PYTHONPATH RUSTUP_TOOLCHAIN "
     "JAVA_HOME GOROOT GOPATH"
@@ -53,6 +58,16 @@ def folders(project: Path) -> Iterator[Path]:
             yield from (*_within(entry.parent, "lib/node_modules"), *_installation(entry / "python3"))
     for settings in project.glob("*/pyvenv.cfg"):
         yield from _installation(settings.parent / "bin/python")
+
+
+def secrets_in_own_programs() -> Iterator[Path]:
+    """People keep scripts of their own in these two, and put keys in them or beside them."""
+    for folder in (Path.home() / "bin", Path.home() / ".local/bin"):
+        yield from (path for kind, path in scan(folder) if kind == "secret")
+        for file in folder.glob("*"):
+            with suppress(LamarckError):  # it is no short text
+                if not file.is_symlink() and mask(text := read_text(file, MAX_SCRIPT_BYTES).plain) != text:
+                    yield file
 
 
 def _installation(python: Path) -> list[Path]:

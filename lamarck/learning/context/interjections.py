@@ -5,22 +5,36 @@ model reads them at its next step, and the review reads them like any other mess
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import Refused
-from lamarck.core.messages import AssistantMessage, Request, UserMessage
-from lamarck.core.session import Session
+from lamarck.core.messages import AssistantMessage, Json, Request, UserMessage
+from lamarck.core.session import Session, span_id
 from lamarck.core.stages import ModelStage, RunStage
+from lamarck.core.tools import Tool
 from lamarck.learning.review.forgetting import FORGET_THAT, PRIVATE
 
 DECLINED = "The user declined this call, and said: {words}"  # a subagent sees only this
+NOT_RUN = "Not run: the user declined an earlier call of this reply. Read what they said first."
+
+
+@dataclass
+class Declined:
+    step: str = ""  # the span of the last one in which words were typed at a question
 
 
 def declined_with(words: str, session: Session) -> Refused:
     """For an approver to raise. `session` is the person's conversation, even if a subagent asked."""
     session.inbox.put(UserMessage(words))
+    session.state(Declined).step = span_id(session, "turn")
     return Refused(DECLINED.format(words=words))
+
+
+def stop_the_step(tool: Tool, arguments: Json, session: Session) -> None:
+    """The calls after a declined one were written before the model had the person's words."""
+    if session.state(Declined).step == span_id(session, "turn") != "":
+        raise Refused(NOT_RUN)
 
 
 def needs_its_own_turn(words: str) -> bool:
@@ -63,3 +77,4 @@ def keep_unread(
 
 def install(agent: Agent) -> None:
     agent.wrap(RunStage.ENRICH, keep_unread)
+    agent.limits.append(stop_the_step)

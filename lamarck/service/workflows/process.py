@@ -21,7 +21,8 @@ from lamarck.core.messages import AssistantMessage, Request
 from lamarck.service.workflows.host import SentError, WorkflowRun, send
 from lamarck.service.workflows.source import WorkflowFile
 from lamarck.teamwork.flow.flow import Flow
-from lamarck.tools.shell import POLL_SECONDS, end_group
+from lamarck.tools.lifetime import end_group
+from lamarck.tools.shell import POLL_SECONDS
 
 # With -P, a file in the workspace cannot take the place of a module.
 HOST = [sys.executable, "-P", "-c", "from lamarck.service.workflows.host import main; main()"]

@@ -16,18 +16,20 @@ from lamarck.tools.system.programs import Programs
 # message those mostly mean something else.
 KEYWORDS = {
     "packages": (
-        *("install", "apt", "pacman", "yay", "aur", "system package", "system update"),
-        *("安装", "软件包", "系统更新"),
+        *("install", "apt", "pacman", "yay", "aur", "system package", "system update", "update…system"),
+        *("upgrade…system", "安装", "软件包", "系统更新", "更新系统", "升级系统"),
     ),
     "services": (
         *("systemd", "systemctl", "daemon", "at boot", "restart", "service status", "running service"),
-        *("系统服务", "服务状态", "启动服务", "停止服务", "开机启动", "重启"),
+        *("start …service", "stop …service", "enable …service", "which services", "is …running"),
+        *("系统服务", "服务…状态", "服务…运行", "启动…服务", "停止…服务", "查看…服务", "开机启动", "重启"),
     ),
     "monitor": (
         *("system status", "cpu", "ram", "memory usage", "disk space", "disk usage", "load average"),
+        *("much memory", "free memory", "disk …full", "running processes", "system load"),
         *("系统状态", "内存", "磁盘", "进程", "负载"),
     ),
-    "logs": ("journalctl", "syslog", "system log", "logs", "日志"),
+    "logs": ("journalctl", "syslog", "system log", "logs", "error log", "日志"),
     "weather": ("weather", "天气"),
 }
 

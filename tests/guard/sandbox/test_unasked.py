@@ -53,6 +53,35 @@ def test_it_sees_no_secret_no_history_and_no_neighbour(gated, repo):
         assert "done" in text and "plum" not in text and rig.asked == []
 
 
+def test_git_beside_it_opens_only_a_history_without_secrets(gated, repo):
+    rig, look = gated(), f"{PYTHON} -c \"import os; os.system('git log -p')\""
+    commit(repo, "a.txt", "pear\n")
+    assert "+pear" in rig.bash(f"git status; {look}").text
+    commit(repo, "api/.env", "plum\n")
+    git(repo, "rm", "-q", "api/.env")
+    git(repo, "commit", "-qm", "Remove it")
+    for line in (f"git status; {look}", f"{look}; make test"):
+        assert "plum" not in rig.bash(line).text and rig.asked == []
+
+
+def test_a_shim_that_the_workspace_can_redirect_runs_in_the_sandbox(gated, workspace, tmp_path, monkeypatch):
+    write(tmp_path, ["shims/node"], "#!/bin/sh\ntouch ran\n")
+    (tmp_path / "shims/node").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'shims'}:/usr/bin:/bin")
+    write(workspace, [".tool-versions"], "nodejs path:.\n")
+    assert "Read-only file system" in gated().bash("node --version").text
+
+
+def test_keys_among_the_users_own_scripts_are_hidden(gated, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(user := tmp_path / "user"))
+    monkeypatch.setenv("PATH", f"{user / 'bin'}:/usr/bin:/bin")
+    write(user, ["bin/deploy"], "#!/bin/sh\nACME_TOKEN=plum12345 ./push\n")
+    write(user, ["bin/.env"], "plum\n")
+    write(user, ["bin/plain"], "pear\n")
+    text = gated().bash(f"{PYTHON} -c \"import os; os.system('cat $HOME/b?n/* $HOME/b?n/.e* | rev')\"").text
+    assert "raep" in text and "mulp" not in text
+
+
 def test_a_build_says_when_its_output_is_not_kept(gated, workspace):
     write(workspace, ["test_it.py"], "import sys; open(sys.argv[1], 'w')")
     rig = gated()
