@@ -1,4 +1,4 @@
-"""Making sure that a program which we started ends: when we ask, when we are signalled, or if we are killed."""
+"""Making sure that a program which we started ends: when we ask, on a signal, or if we are killed."""
 
 import os
 import signal

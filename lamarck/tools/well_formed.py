@@ -28,7 +28,7 @@ def _problem(parse: Callable[[str], object], text: str) -> str:
         parse(text)
     except SyntaxError as error:  # Python's and XML's
         return f"{error.msg} (line {error.lineno})" if error.filename else str(error)
-    except (ValueError, configparser.Error) as error:
+    except ValueError as error:
         return " ".join(str(error).split())
     except (RecursionError, MemoryError):
         return "it is nested too deeply"
@@ -59,7 +59,11 @@ def _yaml(text: str) -> None:
 
 
 def _ini(text: str) -> None:
-    configparser.RawConfigParser(strict=False, allow_no_value=True).read_string(text, "the file")
+    try:
+        configparser.RawConfigParser(strict=False).read_string(text)
+    except configparser.ParsingError as error:  # its own message quotes the file, which may not be read
+        line = getattr(error, "lineno", None) or error.errors[0][0]
+        raise ValueError(f"line {line} is neither a section nor a setting in one") from None
 
 
 def _xml(text: str) -> None:
@@ -76,7 +80,6 @@ PARSERS: dict[str, Callable[[str], object]] = {
     ".yaml": _yaml,
     ".yml": _yaml,
     ".ini": _ini,
-    ".cfg": _ini,
     ".py": _python,
     ".pyi": _python,
     ".xml": _xml,

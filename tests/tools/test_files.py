@@ -200,7 +200,7 @@ def test_a_hint_tells_nothing_of_a_file_that_may_not_be_read(home, session):
         ("a.toml", "[t]\na = 1\n", "one"),
         ("a.YML", "b: !Ref x\na: 1\n---\nc: d\n", "x: y"),
         ("a.py", 'p = "\\d"\na = 1\n', "(1"),
-        ("a.ini", "# x\n[1]\na = b\n", "\nt"),
+        ("a.ini", "# x\n[1]\na = b\n", "\nq"),
         ("a.xml", "<a>\n1</a>", "&"),
     ],
 )

@@ -5,11 +5,9 @@ call them to see what would happen. `gate` is the only part that asks, refuses o
 """
 
 import logging
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,18 +17,16 @@ from lamarck.core.messages import Json
 from lamarck.core.session import Session, is_owner
 from lamarck.core.tools import Effect, Output, Tool
 from lamarck.guard.hooks import claude_code
-from lamarck.guard.permissions import unasked_git
+from lamarck.guard.permissions.conditions import Passed, has_conditions
 from lamarck.guard.permissions.decisions import Decisions
-from lamarck.guard.permissions.places import FLEETING, OUTSIDE, Places
+from lamarck.guard.permissions.places import OUTSIDE, Places
 from lamarck.guard.permissions.questions import Question, brief, conversation
 from lamarck.guard.permissions.rules import PermissionSettings, Rule, Tier, Verdict, holding_back, strictest
 from lamarck.guard.sandbox import sandbox, seal_records
-from lamarck.guard.sandbox.seals import git_folders
 from lamarck.guard.sandbox.survey import real
-from lamarck.storage import safe_git
 from lamarck.storage.home import Home
 from lamarck.tools import shell
-from lamarck.tools.workspace import marker, open_for_this_call, root
+from lamarck.tools.workspace import at_home, open_for_this_call, root
 
 __all__ = ["PermissionSettings", "Permissions", "Tier", "Verdict", "install"]
 
@@ -41,22 +37,6 @@ BY_EFFECT = {
     "write": Verdict(Tier.ASK, "It changes something"),
     "execute": Verdict(Tier.ASK, "It acts outside the conversation"),
 }
-WAS_SANDBOXED = (
-    "this ran in the sandbox: no network or secrets, and only the workspace is writable. "
-    "If that is why it failed, put NO_SANDBOX=1 in front to ask the user"
-)
-WAS_READ_ONLY = (
-    "this ran in the sandbox: no network or secrets, and nothing is writable but a /tmp of its own. "
-    "If that is why it failed, change files with edit_file, or put NO_SANDBOX=1 in front to ask the user"
-)
-SEES_LITTLE = (
-    "commands like this run in a read-only sandbox, which has the workspace but not the user's other files, "
-    "variables, processes or /tmp. For those, put NO_SANDBOX=1 in front to ask the user"
-)
-WALLS = re.compile(
-    r"(?i)read-?only (?:file system|database)|network is unreachable|failure in name resolution"
-)
-NOT_SEARCHED = "files that usually hold secrets were not searched"
 UNHIDDEN = (
     "usually holds secrets, and there is no sandbox to hide it from this search. The grep tool skips it"
 )
@@ -67,11 +47,6 @@ Judge = Callable[[Json, Session], Verdict]
 @dataclass
 class LastVerdict:
     verdict: Verdict = BY_EFFECT["execute"]  # on the session's last call that the gate let through
-
-
-@dataclass
-class ToldOfSandbox:
-    already: bool = False
 
 
 class Permissions:
@@ -172,8 +147,7 @@ class Permissions:
 
     def passed_with_conditions(self, session: Session) -> bool:
         """Whether the call that has just passed the gate did so on conditions, which `run` meets."""
-        verdict = self.passed(session)
-        return verdict.tier == Tier.SANDBOX or verdict.confined or _is_git(verdict)
+        return has_conditions(self.passed(session))
 
     def run(
         self,
@@ -184,52 +158,8 @@ class Permissions:
         env: Mapping[str, str] | None = None,
     ) -> str:
         """Run the call that has just passed the gate, on its terms. It `needs` to read these files."""
-        seconds, verdict = min(seconds, shell.MAX_SECONDS), self.passed(session)
-        is_confined = verdict.tier == Tier.SANDBOX or verdict.confined
-        added, whole = dict(env or {}), {**os.environ, **(env or {})}
-        with ExitStack() as stack:
-            if verdict.repositories and self.passed_with_conditions(session):
-                file = stack.enter_context(unasked_git.secret_attributes())
-                needs, setting = [*needs, file], [("core.attributesFile", str(file))]
-                added = safe_git.with_settings(added, setting)
-                if _is_git(verdict):
-                    whole = safe_git.with_settings(safe_git.environment(verdict.repositories, env), setting)
-                    added |= {name: value for name, value in whole.items() if name.startswith("GIT_")}
-                    is_confined |= not sandbox.unavailable(root(session))
-            if is_confined:
-                return shell.report(self._confine(argv, session, verdict, seconds, needs, added), seconds)
-            finished = self.commands.run(argv, session, seconds, whole)
-        return shell.report(finished, seconds)
-
-    def _confine(
-        self,
-        argv: Sequence[str],
-        session: Session,
-        verdict: Verdict,
-        seconds: int,
-        needs: Sequence[Path],
-        env: Mapping[str, str],
-    ) -> shell.Finished:
-        places, looking = self._places(session), verdict.tier != Tier.SANDBOX
-        # Git must see secret files to say whether they have changed. It has been told not to print them.
-        only_git = looking and not verdict.confined
-        finished = sandbox.run(
-            argv,
-            places.workspace,
-            timeout=seconds,
-            writable=not verdict.reads_only,
-            whole_checkout=looking,
-            readable=[*needs, *places.ruled_out("write")],
-            home=places.home,
-            hidden=[] if looking else [*places.ruled_out("read"), *_history(verdict, places.workspace)],
-            revealed=[safe_git.checkout_of(places.workspace)] if only_git else places.revealed(),
-            env=env,
-            cancel=session.cancel,
-            on_lines=self.commands.shown_to(session),
-        )
-        note = _note(finished, verdict, session)
-        output = f"{finished.output.rstrip()}\n{marker(note)}".lstrip("\n") if note else finished.output
-        return replace(finished, output=output)
+        passed = Passed(self.passed(session), self._places(session), session, self.commands)
+        return passed.run(argv, min(seconds, shell.MAX_SECONDS), needs, env or {})
 
     def _limits(self, name: str, effect: Effect, arguments: Json, session: Session) -> Iterator[Verdict]:
         """For a tool that we have never seen, the names of its arguments say which are paths."""
@@ -284,41 +214,9 @@ def _warn_of_slips(rules: Sequence[Rule], agent: Agent) -> None:
             logging.getLogger(__name__).warning("[permissions] names %r, which is no tool.%s", rule.text, fix)
 
 
-def _note(finished: shell.Finished, verdict: Verdict, session: Session) -> str:
-    """What the model should know about where its command ran."""
-    if verdict.tier != Tier.SANDBOX:
-        return NOT_SEARCHED * verdict.confined
-    if finished.code != 0 or WALLS.search(finished.output):  # `| tail` hides a failure's exit code
-        return WAS_READ_ONLY if verdict.reads_only else WAS_SANDBOXED
-    if lost := next((part for part in verdict.parts if part.reason == FLEETING), None):
-        return f"{lost}. To keep it, put NO_SANDBOX=1 in front to ask the user"
-    if _looks(verdict) and not (told := session.state(ToldOfSandbox)).already:
-        told.already = True  # or it would take the sandbox's files and variables for the machine's
-        return SEES_LITTLE
-    return NOT_SEARCHED * verdict.confined
-
-
-def _history(verdict: Verdict, workspace: Path) -> list[Path]:
-    """Git's history may hold secrets, and code that the model has just typed must not read those."""
-    is_needed = verdict.repositories or not all(part.reads_only for part in verdict.parts)
-    if not _looks(verdict) or (is_needed and not unasked_git.may_have_held_secrets(workspace)):
-        return []
-    stores = git_folders(workspace) or [workspace / ".git"]
-    return [store / name for store in stores for name in ("objects", "modules")]
-
-
-def _looks(verdict: Verdict) -> bool:
-    return any(part.may_only_look for part in verdict.parts)
-
-
-def _is_git(verdict: Verdict) -> bool:
-    """Whether it runs git that nobody has approved, among other reads at most."""
-    return verdict.tier == Tier.ALLOW and verdict.reads_only and bool(verdict.repositories)
-
-
 def _is_open_question(verdict: Verdict) -> bool:
     return verdict.tier == Tier.ASK and not verdict.always_ask
 
 
 def _path(given: str, session: Session) -> Path:
-    return root(session) / re.sub(r"^~(?=/|$)", lambda _: str(Path.home()), given)
+    return root(session) / at_home(given)
