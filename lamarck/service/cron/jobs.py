@@ -50,7 +50,9 @@ MIGRATIONS = [
             retry INTEGER NOT NULL DEFAULT 0
         )""",
         "CREATE INDEX cron_runs_by_job ON cron_runs (job)",
-    ]
+    ],
+    # The conversations that go with their run's record. The first release promised to keep its own.
+    ["CREATE TABLE cron_conversations (session TEXT PRIMARY KEY, run INTEGER NOT NULL)"],
 ]
 
 

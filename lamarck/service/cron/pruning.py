@@ -1,7 +1,7 @@
 """When the record of a run goes, so do its conversation, its trace and the long results that it saved.
 
 A job that runs every five minutes would otherwise leave 100,000 conversations a year. We look for what has
-no run, and not for what has just lost one, so whatever a crash or an earlier release left is found too.
+no run, and not for what has just lost one, so whatever a crash left is found too.
 """
 
 import logging
@@ -18,11 +18,12 @@ from lamarck.storage.home import Home
 from lamarck.storage.transcripts import Transcripts
 
 AT_A_TIME = 200
-# One in which a person has since spoken is theirs, and stays.
-ORPHANS = """
-    SELECT id FROM sessions WHERE id GLOB 'cron-*' AND kind = 'job'
-    AND id NOT IN (SELECT 'cron-' || job || '-' || id FROM cron_runs)
-    AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id AND turn IS NULL) LIMIT ?"""
+ORPHANS = "SELECT session FROM cron_conversations WHERE run NOT IN (SELECT id FROM cron_runs) LIMIT ?"
+SPOKEN_IN = "SELECT 1 FROM messages WHERE session = ? AND turn IS NULL LIMIT 1"
+
+
+def goes_with(run: int, session_id: str, home: Home) -> None:
+    home.db.run("INSERT OR REPLACE INTO cron_conversations VALUES (?, ?)", session_id, run)
 
 
 def prune(home: Home) -> None:
@@ -48,6 +49,9 @@ def _delete(transcripts: Transcripts, session_ids: list[str]) -> None:
     saved = set()
     with db.transaction():
         for session_id in session_ids:
+            db.run("DELETE FROM cron_conversations WHERE session = ?", session_id)
+            if db.run(SPOKEN_IN, session_id):  # a person has since made it theirs
+                continue
             for stored in transcripts.conversation(session_id):
                 saved |= {(stored.scope, key) for key in copies.RESULT_ID.findall(stored.message.text)}
             traces.delete_conversation(session_id)

@@ -17,7 +17,7 @@ from lamarck.core.stages import ToolStage
 from lamarck.core.toolbox import Toolbox
 from lamarck.insights import traces
 from lamarck.service.cron.jobs import FILE_TOOLS, NEVER, SCOPED_TOOLS, Job, is_owners
-from lamarck.service.cron.pruning import prune
+from lamarck.service.cron.pruning import goes_with, prune
 from lamarck.service.cron.runs import JobRun, Runs, State
 from lamarck.service.cron.silence import SILENT, report_in
 from lamarck.teamwork.subagents.unmet_calls import BLOCKED, CallLog, describe, gave_up
@@ -69,6 +69,7 @@ def perform(agent: Agent, runs: Runs, run: JobRun, job: Job, cancel: threading.E
     )
     session.inbox.put(UserMessage(f"[{UNATTENDED}]", "harness"))
     try:
+        goes_with(run.id, session.id, runs.jobs.home)
         _check_tools(agent, job)
         worker = confined(agent, job, settings.max_steps)  # finding a tool may mean starting its server
         state, output = _attempt(worker, job, run, session, settings.run_seconds)

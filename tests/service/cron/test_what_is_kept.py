@@ -63,9 +63,10 @@ def test_an_old_run_goes_with_its_conversation_trace_index_and_long_results(worl
     assert sizes[0] == sizes[2] and all(sizes[0])
     assert world.transcripts.session_ids() == ["cron-1-3"]
 
-    theirs = Session(id="cron-1-0", kind="job", job=1)
-    world.transcripts.append(theirs, UserMessage("Why did this run say that?"))
-    world.transcripts.append(Session(id="cron-1-9"), UserMessage("Only a name.", "harness"))
+    world.transcripts.append(Session(id="cron-1-3", kind="job", job=1), UserMessage("Why did it say that?"))
+    released = Session(id="cron-1-0", kind="job", job=1)  # the first release promised to keep these
+    world.transcripts.append(released, UserMessage("[Scheduled job]", "harness"))
     world.jobs.remove(job.id)
     prune(world.home)
-    assert world.transcripts.session_ids() == ["cron-1-0", "cron-1-9"]
+    assert sorted(world.transcripts.session_ids()) == ["cron-1-0", "cron-1-3"]
+    assert count("cron_conversations") == 0
