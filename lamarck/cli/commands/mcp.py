@@ -23,7 +23,7 @@ from lamarck.storage.text import decode, write_atomically
 from lamarck.tools.mcp import config, editing
 from lamarck.tools.mcp import servers as mcp_servers
 from lamarck.tools.mcp.config import Listed, ServerEntry
-from lamarck.tools.mcp.variables import filled
+from lamarck.tools.mcp.variables import filled, with_env_file
 from lamarck.tools.pool import Pool
 from lamarck.tools.workspace import project_root
 
@@ -138,7 +138,7 @@ def _switch(app: App, *, on: bool) -> None:
         raise LamarckError(listed.problem)
     if on and not listed.entry.is_on:  # an imported one may still lack its keys
         try:
-            filled(listed.entry, app.home.env, app.home.root, app.session().workspace)
+            with_env_file(filled(listed.entry, app.home.env, app.home.root, app.session().workspace))
         except LamarckError as error:
             warn(f"It will not start yet: {error}.")
     with app.home.writing():
@@ -203,7 +203,7 @@ def _named(app: App) -> Listed:
 
 
 def _usable(app: App, listed: Listed) -> Listed:
-    if listed.problem or _is_untrusted(app, listed):
+    if listed.problem or (not _is_home(app, listed) and _is_untrusted(app, listed)):
         raise LamarckError(listed.problem or TRUST_AGAIN)
     return listed
 
@@ -217,8 +217,11 @@ def _is_home(app: App, listed: Listed) -> bool:
 
 
 def _is_untrusted(app: App, listed: Listed) -> bool:
-    trusted = _is_home(app, listed) or Trust(app.home).trusted(app.session().workspace, lambda why: None)
-    return not trusted
+    trust, workspace = Trust(app.home), app.session().workspace
+    if not _is_home(app, listed):
+        return not trust.trusted(workspace, lambda why: None)
+    offer = trust.your_servers(workspace)
+    return bool(offer and listed in offer.your_servers and trust.doubt(offer))
 
 
 def _row(app: App, listed: Listed) -> Row:
@@ -234,6 +237,7 @@ def _tools(app: App, wanted: Listed) -> list[Row]:
     pool = Pool(Agent(ScriptedModel(lambda request: "")))  # its model is never asked
     servers = mcp_servers.Servers(pool, app.home, secrets)
     app.callback(servers.close)
+    servers.vouchers.append(Trust(app.home).vouches)
     servers.note_workspace(app.session())
     offer = None if _is_home(app, wanted) else Trust(app.home).offer(app.session().workspace)
     # Adding those before it starts none, and settles a clash of names as a conversation would.

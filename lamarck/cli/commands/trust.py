@@ -4,6 +4,7 @@ It has no `--yes`. A script must name the fingerprint, which is a yes to those f
 """
 
 import argparse
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -13,8 +14,9 @@ from lamarck.cli.app import Actions, App, stdin_is_terminal
 from lamarck.cli.terminal.output import listing, say, warn
 from lamarck.core.errors import LamarckError
 from lamarck.guard.hooks.hook_set import offered
-from lamarck.guard.hooks.trust import DOTENV, HOOKS, SERVERS, FolderConfig, Trust, fingerprint
+from lamarck.guard.hooks.trust import DOTENV, HOOKS, SERVERS, YOUR_SERVERS, FolderConfig, Trust, fingerprint
 from lamarck.guard.secrets import known_secrets, mask
+from lamarck.service.moving_in.server_keys import Blanks
 from lamarck.storage.home import Home
 from lamarck.tools.mcp import config as mcp_config
 from lamarck.tools.workspace import project_root
@@ -66,6 +68,9 @@ def _show(offer: FolderConfig) -> None:
     if offer.variables:
         lines = "\n".join(f"{name}={value}" for name, value in offer.variables.items())
         say(f"{offer.path}:\n{indent(mask(lines, known_secrets(offer.variables)), '  | ')}")
+    for listed in offer.your_servers:
+        entry = json.dumps(Blanks(listed.name).entry(listed.entry), ensure_ascii=False)
+        say(f"Your server {listed.name}, in {listed.source}, could run this folder's code:\n  | {entry}")
     in_use = (offer.folder / HOOKS, offer.servers()[1])
     for name, data in offer.files.items():
         if offer.folder / name in in_use:
@@ -76,7 +81,7 @@ def _show(offer: FolderConfig) -> None:
 
 
 def _confirm(offers: list[FolderConfig]) -> None:
-    warn(" ".join(DOTENV_WARNING if offer.variables else PROGRAMS_WARNING for offer in offers))
+    warn(" ".join(dict.fromkeys(DOTENV_WARNING if one.variables else PROGRAMS_WARNING for one in offers)))
     if not stdin_is_terminal():
         raise LamarckError(f"There is nobody to ask. To agree: lamarck trust grant {fingerprint(offers)}")
     print("Trust them? [y/N] ", end="", file=sys.stderr, flush=True)
@@ -89,7 +94,7 @@ def show_all(app: App) -> None:
     trust, folders = Trust(app.open_home()), {}
     for row in trust.rows():
         path = Path(row["folder"])
-        folder = path.parent if path.name == DOTENV else path
+        folder = path.parent if path.name in (DOTENV, YOUR_SERVERS) else path
         folders[folder] = row | {"folder": str(folder), "state": _state(trust, folder)}
     rows = list(folders.values())
     listing(rows, ["state", "time", "folder"], as_json=app.args.json, if_empty="No folder is trusted.")

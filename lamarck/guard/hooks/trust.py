@@ -4,7 +4,10 @@ Cloning a repository must not be enough to run its author's code, or to send you
 you trust is a fingerprint of the files as you saw them, in the folder where you saw them. It is worked out
 afresh before each use, because a `git pull` or a change of branch can come in the middle of a conversation.
 
-One yes covers all three, but the `.env` has a fingerprint of its own: a new key must not switch a guard off.
+A server in your own mcp.json that would run the folder's code needs the same yes.
+
+One yes covers them all, but the `.env` has a fingerprint of its own, and so have those servers: a new key must
+not switch a guard off.
 """
 
 import hashlib
@@ -14,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import Json
@@ -22,7 +26,11 @@ from lamarck.storage.config import Environment
 from lamarck.storage.database import Database
 from lamarck.storage.home import Home
 from lamarck.storage.text import decode, read_bytes, scrub
+from lamarck.tools.mcp.servers import configured
 from lamarck.tools.workspace import WORKTREES, project_root
+
+if TYPE_CHECKING:
+    from lamarck.tools.mcp.config import Listed
 
 FOLDER = ".lamarck"
 HOOKS = f"{FOLDER}/hooks.toml"
@@ -30,6 +38,7 @@ SERVERS = (f"{FOLDER}/mcp.json", ".mcp.json")
 MAX_FILES = 200
 MAX_FILE_BYTES = 256 * 1024
 DOTENV = ".env"
+YOUR_SERVERS = "(your MCP servers)"  # no file: only a name to keep their fingerprint under
 # Most `.env` files are some application's. Only one with a name like these is worth a notice.
 OUR_VARIABLE = re.compile(r"(?:LLM|LAMARCK|TELEGRAM|DISCORD|SLACK|FEISHU|DINGTALK|BRAVE)_\w+|MODEL_ID")
 NOT_TRUSTED = "The {what} of the folder {folder!r} are off: {why}. [lamarck trust]"
@@ -47,11 +56,12 @@ class FolderConfig:
     folder: Path
     files: dict[str, bytes]  # all of .lamarck/: a hook's script matters as much as the line that names it
     variables: dict[str, str] = field(default_factory=dict)
+    your_servers: "Sequence[Listed]" = ()  # the home's, which would run `files` and the rest of the folder
 
     @property
     def path(self) -> Path:
         """What its fingerprint is filed under."""
-        return self.folder / DOTENV if self.variables else self.folder
+        return self.folder / (DOTENV if self.variables else YOUR_SERVERS if self.your_servers else "")
 
     @property
     def what(self) -> str:
@@ -64,7 +74,8 @@ class FolderConfig:
     @property
     def fingerprint(self) -> str:
         listed = [(name, hashlib.sha256(data).hexdigest()) for name, data in sorted(self.files.items())]
-        return _digest([*listed, *sorted(self.variables.items())])
+        entries = [(one.name, one.entry.model_dump(exclude_defaults=True)) for one in self.your_servers]
+        return _digest([*listed, *sorted(self.variables.items()), *entries])
 
     def servers(self) -> tuple[str, Path]:
         """The text of its list of MCP servers, and the file. With both files, the one meant for us wins."""
@@ -82,8 +93,7 @@ class Trust:
     def offer(self, workspace: Path) -> FolderConfig | None:
         """The nearest, from the workspace up to the top of its repository. A worktree has its project's."""
         project = project_root(workspace)
-        parts = workspace.resolve().relative_to(project).parts
-        parts = parts[2:] if parts[:1] == (WORKTREES,) else parts
+        parts = _original(workspace).relative_to(project).parts
         folders = (project.joinpath(*parts[:depth]) for depth in range(len(parts), -1, -1))
         return next(filter(None, map(self._read, folders)), None)
 
@@ -94,8 +104,29 @@ class Trust:
         variables = dict(Environment(folder / DOTENV, process={}))
         return FolderConfig(folder, {}, variables) if variables else None
 
+    def your_servers(self, workspace: Path) -> FolderConfig | None:
+        """The home's servers that would run this folder's code, and the scripts there that they name."""
+        from lamarck.tools.mcp.variables import filled
+        from lamarck.tools.mcp.workspace_code import programs_in, runs_code_of
+
+        workspace, home, servers, files = workspace.resolve(), self.home, [], {}
+        for listed in (one for one in configured(home) if one.entry.is_on and not one.problem):
+            with suppress(LamarckError):  # it lacks a variable, and cannot start
+                if runs_code_of(workspace, listed.entry, home.env, home.root):
+                    servers.append(listed)
+                    for file in programs_in(workspace, filled(listed.entry, home.env, home.root, workspace)):
+                        files[file.relative_to(workspace).as_posix()] = _script(file)
+        return FolderConfig(_original(workspace), files, your_servers=servers) if servers else None
+
+    def vouches(self, listed: "Listed", workspace: Path) -> bool:
+        offer = self.your_servers(workspace)
+        return bool(offer and listed in offer.your_servers and not self.doubt(offer))
+
     def offers(self, workspace: Path) -> list[FolderConfig]:
-        return list(filter(None, [self.dotenv(workspace), self.offer(workspace)]))
+        found = [self.dotenv(workspace), self.offer(workspace)]
+        with suppress(LamarckError):  # with a broken mcp.json, none of its servers runs
+            found.append(self.your_servers(workspace))
+        return list(filter(None, found))
 
     def doubt(self, offer: FolderConfig) -> str:
         """Why it may not run, or nothing."""
@@ -132,8 +163,8 @@ class Trust:
         self._db().run("INSERT OR REPLACE INTO trusted VALUES (?, ?, ?)", *row)
 
     def revoke(self, folder: Path) -> bool:
-        paths = (str(folder), str(folder / DOTENV))
-        return bool(self._db().run("DELETE FROM trusted WHERE folder IN (?, ?) RETURNING 1", *paths))
+        paths = (str(folder), str(folder / DOTENV), str(folder / YOUR_SERVERS))
+        return bool(self._db().run("DELETE FROM trusted WHERE folder IN (?, ?, ?) RETURNING 1", *paths))
 
     def rows(self) -> list[Json]:
         return [dict(row) for row in self._db().run("SELECT * FROM trusted ORDER BY folder")]
@@ -186,6 +217,20 @@ def admit_dotenv(home: Home) -> None:
 def fingerprint(offers: Sequence[FolderConfig]) -> str:
     prints = [offer.fingerprint for offer in offers]
     return prints[0] if len(prints) == 1 else _digest(prints)
+
+
+def _original(workspace: Path) -> Path:
+    """For a folder in a task's worktree, the same folder in the project."""
+    project = project_root(workspace)
+    parts = workspace.resolve().relative_to(project).parts
+    return project.joinpath(*parts[2:] if parts[:1] == (WORKTREES,) else parts)
+
+
+def _script(file: Path) -> bytes:
+    """Nothing for an interpreter or a database, which changes with no change to the folder's code."""
+    with suppress(LamarckError):
+        return b"" if b"\0" in (data := read_bytes(file, MAX_FILE_BYTES)) else data
+    return b""
 
 
 def _digest(value: object) -> str:

@@ -31,5 +31,6 @@ def install(pool: Pool, servers: Servers, known: Hooks) -> None:
             check(session)
         return run(call, session)
 
+    servers.vouchers.append(known.trust.vouches)
     pool.before.append(check)
     pool.agent.wrap(ToolStage.PREPARE, check_first)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 from lamarck.core.errors import Cancelled, LamarckError
 from lamarck.core.messages import Json
 from lamarck.tools.mcp.config import Listed, ServerEntry
-from lamarck.tools.mcp.variables import filled
+from lamarck.tools.mcp.variables import filled, with_env_file
 
 if TYPE_CHECKING:
     from mcp import types
@@ -114,7 +114,7 @@ class McpServer:
 
         link = None
         try:
-            entry = filled(self.listed.entry, self.env, self.folder, self.workspace)
+            entry = with_env_file(filled(self.listed.entry, self.env, self.folder, self.workspace))
             if self.workspace and self.home.is_relative_to(self.workspace):
                 raise LamarckError(
                     f"it would be given the workspace, {self.workspace}, and with it Lamarck's home, which "

@@ -5,7 +5,7 @@ At start-up only the file is read. A server is a name and a line of description 
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,7 @@ FILE = "mcp.json"
 # One file for each imported server. The journal keeps what it writes, and mcp.json may hold keys.
 IMPORTED = "mcp.d"
 MAX_SERVER_NAME_CHARS, MAX_SUMMARY_CHARS = 24, 200
+NEEDS_TRUST = "The MCP server {name} is off here, since it could run the code in {folder}. [lamarck trust]"
 log = logging.getLogger(__name__)
 
 
@@ -69,6 +70,8 @@ class Servers:
         self.pool, self.home, self.secrecy = pool, home, secrecy
         self.settings = home.settings(McpSettings)
         self.added: dict[str, Added] = {}  # by the middle part of their tools' names
+        # Each says whether this server of the home's may run this workspace's code. With none, it may not.
+        self.vouchers: list[Callable[[Listed, Path], bool]] = []
         self._latest = Path()  # the workspace in which to start a server only to list its tools
         self._texts: dict[Path, str] = {}
         self._lock = threading.RLock()
@@ -87,6 +90,8 @@ class Servers:
 
         def server_for(session: Session | None) -> McpServer:
             place = (session.workspace if session else self._latest).resolve() if follows else None
+            if place:
+                self._check_trust(listed, place)
             with self._lock:
                 if place not in running:
                     if name not in self.added or self.added[name].running is not running:
@@ -98,7 +103,7 @@ class Servers:
 
         visible = partial(_is_in, workspace) if workspace else None
         if entry.only_in and not workspace:
-            visible = partial(_is_under, Path(at_home(entry.only_in)).resolve())
+            visible = partial(_is_under, (home.root / at_home(entry.only_in)).resolve())
         believed = workspace is None and listed.name in settings.trust_read_only
         about = " ".join(entry.description.split())[:MAX_SUMMARY_CHARS]
         with self._lock:
@@ -114,6 +119,16 @@ class Servers:
             self.added[name] = Added(group, workspace, running)
             self.pool.tools.add_group(group)
         return group
+
+    def _check_trust(self, listed: "Listed", workspace: Path) -> None:
+        from lamarck.tools.mcp.workspace_code import runs_code_of
+
+        try:
+            needs_trust = runs_code_of(workspace, listed.entry, self.home.env, self.home.root)
+        except LamarckError as error:
+            raise LamarckError(f"The MCP server {listed.name} did not start: {error}.") from None
+        if needs_trust and not any(vouches(listed, workspace) for vouches in self.vouchers):
+            raise LamarckError(NEEDS_TRUST.format(name=listed.name[:80], folder=workspace))
 
     def add_all(self, servers: "list[Listed]", workspace: Path | None = None) -> None:
         for listed in servers:

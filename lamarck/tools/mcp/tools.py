@@ -45,11 +45,14 @@ def safe_name(name: str, room: int, taken: Container[str], salt: str = "") -> st
 
 def tools_of(server_for: ServerFor, prefix: str, *, believed: bool) -> list[Tool]:
     tools: dict[str, Tool] = {}
-    theirs = {tool.name: tool for tool in server_for(None).tools()}
+    server = server_for(None)
+    theirs = {tool.name: tool for tool in server.tools()}
     # Names that need no change go first, so that `a.b` cannot take the name of `a_b`, and a rule about it.
     for name in sorted(theirs, key=lambda name: (safe_name(name, MAX_NAME_CHARS, ()) != name, name)):
         ours = safe_name(name, MAX_NAME_CHARS - len(prefix), tools)
-        tools[ours] = _as_tool(server_for, theirs[name], prefix + ours, effect_of(theirs[name], believed))
+        about = server.masked(" ".join((theirs[name].description or "").split()))[:MAX_DESCRIPTION_CHARS]
+        spec = ToolSpec(prefix + ours, scrub(about), _bounded(theirs[name].input_schema))
+        tools[ours] = _as_tool(server_for, name, spec, effect_of(theirs[name], believed))
     return list(tools.values())
 
 
@@ -59,21 +62,19 @@ def effect_of(tool: "types.Tool", believed: bool) -> Effect:
     return "read" if claims_to_read and believed else "execute"
 
 
-def _as_tool(server_for: ServerFor, theirs: "types.Tool", name: str, effect: Effect) -> Tool:
-    schema = _bounded(theirs.input_schema)
-
+def _as_tool(server_for: ServerFor, their_name: str, spec: ToolSpec, effect: Effect) -> Tool:
     def validate(arguments: Json) -> Json:
         """The server checks the rest. A validator would fetch the schema's links and run its patterns."""
-        required = schema.get("required")
+        required = spec.parameters.get("required")
         for key in required if isinstance(required, list) else ():
             if isinstance(key, str) and key not in arguments:
-                raise LamarckError(f"Bad arguments: {key!r} is missing. find_tools describes {name}.")
+                raise LamarckError(f"Bad arguments: {key!r} is missing. find_tools describes {spec.name}.")
         return arguments
 
     def run(arguments: Json, session: Session) -> str | Output:
         server = server_for(session)
-        result = server.call(theirs.name, arguments, session.cancel)
-        output = output_of(result, name)
+        result = server.call(their_name, arguments, session.cancel)
+        output = output_of(result, spec.name)
         text = scrub(server.masked(output.text[: 2 * MAX_RESULT_CHARS])) or "(nothing)"
         if len(text) > MAX_RESULT_CHARS:
             text = f"{text[:MAX_RESULT_CHARS]}\n{marker('the rest was too long to keep')}"
@@ -82,10 +83,7 @@ def _as_tool(server_for: ServerFor, theirs: "types.Tool", name: str, effect: Eff
         text = f"{text}\n{FOREIGN}"
         return Output(text, output.attachments) if output.attachments else text
 
-    description = server_for(None).masked(" ".join((theirs.description or "").split()))[
-        :MAX_DESCRIPTION_CHARS
-    ]
-    return Tool(ToolSpec(name, scrub(description), schema), effect, validate, run)
+    return Tool(spec, effect, validate, run)
 
 
 def _bounded(schema: Json) -> Json:

@@ -13,7 +13,7 @@ from lamarck.tools.mcp.config import ServerEntry
 from lamarck.tools.workspace import at_home
 
 VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]{1,200})(?::-([^}]{0,2000})|(:[^}]{0,200}))?\}")
-WORKSPACE = ("workspaceFolder", "workspaceRoot", "cwd", "CLAUDE_PROJECT_DIR")
+WORKSPACE = ("workspaceFolder", "workspaceRoot", "cwd", "CLAUDE_PROJECT_DIR", "PWD")
 WORKSPACE_NAME = "workspaceFolderBasename"
 HERE = re.compile(r"(--[\w-]+=)?\.[/\\]?")  # `.`, `./` or `--root=.`
 
@@ -65,13 +65,13 @@ def filled(
             command, *args = shlex.split(command, posix=os.name != "nt")
         except ValueError:
             raise LamarckError('"command" has an open quote. Close it, or use "args"') from None
-    from_file = _read_env_file(folder / at_home(fill(entry.env_file))) if entry.env_file else {}
     changes = {
         "command": at_home(command),
         "args": [placed(at_home(word)) for word in args],
         "cwd": str(cwd),
         "url": fill(entry.url).strip(),
-        "env": from_file | {name: placed(fill(text)) for name, text in entry.env.items()},
+        "env_file": entry.env_file and str(folder / at_home(fill(entry.env_file))),
+        "env": {name: placed(fill(text)) for name, text in entry.env.items()},
         "headers": {name: fill(text).strip() for name, text in entry.headers.items()},
         "oauth": entry.oauth.model_copy(
             update={name: fill(getattr(entry.oauth, name)) for name in ("client_id", "client_secret")}
@@ -80,7 +80,9 @@ def filled(
     return entry.model_copy(update=changes)
 
 
-def _read_env_file(file: Path) -> dict[str, str]:
-    if not file.is_file():
+def with_env_file(entry: ServerEntry) -> ServerEntry:
+    if not entry.env_file:
+        return entry
+    if not (file := Path(entry.env_file)).is_file():
         raise LamarckError(f'there is no file {file}. Correct "envFile"')
-    return dict(Environment(file, process={}))
+    return entry.model_copy(update={"env": dict(Environment(file, process={})) | entry.env})

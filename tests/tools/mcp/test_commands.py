@@ -137,7 +137,9 @@ def test_an_editors_variables_mean_each_conversations_workspace(home, tmp_path):
     ]
     entry = {"command": sys.executable, "args": ["-S", str(FAKE), *args], "env": {"B": "entry"}}
     configure(home, files=entry | {"envFile": "${workspaceFolder}/vars"})
-    with bare(home)[0] as agent:
+    agent, servers = bare(home)
+    servers.vouchers.append(lambda listed, workspace: True)
+    with agent:
         for folder in (tmp_path / "one", tmp_path / "two"):
             folder.mkdir()
             (folder / "vars").write_text(f"A={folder.name}\nB=file\n")
@@ -158,7 +160,7 @@ def test_pictures_and_pdfs_are_attached_and_anything_else_is_named(home, session
     (writer := PdfWriter()).add_blank_page(9, 9)
     writer.write(pdf := BytesIO())
     picture, paper, broken = (
-        base64.b64encode(d).decode() for d in (png.getvalue(), pdf.getvalue(), b"%PDF-1")
+        base64.b64encode(d).decode() for d in (png.getvalue(), pdf.getvalue(), pdf.getvalue()[:60])
     )
     blocks = [
         {"type": "image", "data": picture, "mimeType": "image/jpeg"},
@@ -175,5 +177,5 @@ def test_pictures_and_pdfs_are_attached_and_anything_else_is_named(home, session
         )
     assert [one.media_type for one in mixed.attachments] == ["image/png", "application/pdf"]
     assert mixed.attachments[0].data == picture
-    assert "damaged PDF" in mixed.text and "audio left out" in mixed.text
+    assert "incomplete PDF" in mixed.text and "audio left out" in mixed.text
     assert len(many.attachments) == 10 and "image left out" in many.text
