@@ -17,7 +17,7 @@ from lamarck.learning.skills.sharing import without_lessons
 from lamarck.service.moving_in.server_keys import Blanks, holds_keys
 from lamarck.tools.mcp.config import listed
 from lamarck.tools.mcp.variables import filled
-from tests.support.in_process import command  # noqa: F401
+from tests.support.in_process import command, talking_to  # noqa: F401
 
 KEY = "plum-orchard-77"
 VENDORS = "ghp_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -129,6 +129,36 @@ def test_a_second_import_brings_only_what_is_new_and_nothing_that_was_forgotten(
     furnish(hermes, {"memories/USER.md": "Likes tea.\n§\nHas a cat."})
     assert "Imported 1 note." in command("import", "hermes", hermes, "--yes").out
     assert "Likes tea" not in command("memory", "list").out
+    command("memory", "forget", "--erase", "Likes tea")
+    assert "nothing new" in command("import", "hermes", hermes, "--yes").out
+
+
+def test_one_note_can_be_undone_and_the_rest_give_back_the_very_file(home, command, tmp_path):
+    furnish(home.root, {"memory/USER.md": (mine := "# Mine\r\n- Café au lait.".encode("utf-16"))})
+    theirs = furnish(tmp_path / "theirs", {"memories/USER.md": "One.\n§\n二。\n§\nThree."})
+    command("import", "hermes", theirs, "--yes")
+    command("learned", "undo", "2")
+    assert [text for _, text in what_is_here(command)[0]] == ["Café au lait.", "One.", "Three."]
+    command("learned", "approve", "2")
+    assert ("user", "二。") in what_is_here(command)[0]
+    command("import", "hermes", "--undo")
+    assert (home.root / "memory/USER.md").read_bytes() == mine
+
+
+def test_a_password_in_plain_words_is_left_out(home, command, talking_to, tmp_path):
+    def reader(request):
+        lines = enumerate(request.messages[-1].text.split("\n"), 1)
+        return {"found": [{"line": number, "secret": "swordfish"} for number, _ in lines]}
+
+    rule = "Never log a password"
+    theirs = furnish(tmp_path / "theirs", {"memories/USER.md": f"Wifi password swordfish\n§\n{rule}"})
+    assert command("import", "hermes", theirs, "--yes").err.count("no model could read it") == 2
+    talking_to(reader)
+    files = {"memories/MEMORY.md": "Das NAS öffnet mit admin / swordfish"}
+    furnish(theirs, files | {"config.yaml": "mcp_servers: {db: {command: db, args: [root, swordfish]}}"})
+    assert command("import", "hermes", theirs, "--yes").err.count("found a password") == 3
+    assert what_is_here(command) == ([("user", rule)], [], {})
+    assert not [path for path, (data, _) in contents(home.root).items() if b"swordfish" in data]
 
 
 @pytest.mark.parametrize(("answer", "count"), [("y\n", 4), ("\n", 0), ("", 0)])

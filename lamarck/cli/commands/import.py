@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lamarck.cli.app import App, stdin_is_terminal
@@ -11,7 +12,7 @@ from lamarck.cli.terminal.output import say, warn
 from lamarck.core.errors import LamarckError
 from lamarck.knowledge.skills.library import Skipped
 from lamarck.learning.journal.journal import NOTE_LAYERS, Entry
-from lamarck.service.moving_in import claude, hermes, moving, openclaw
+from lamarck.service.moving_in import claude, hermes, moving, openclaw, passwords
 from lamarck.storage.text import shorten
 
 AGENTS = {"claude": claude, "hermes": hermes, "openclaw": openclaw}
@@ -42,7 +43,7 @@ def run(app: App) -> int:
     if not move.items:
         say("There is nothing new to import.")
     elif app.args.yes or _agreed(_counted(item.entry for item in move.items)):
-        _report(app, list(move.make()))
+        _report(app, list(move.make(_without_passwords(app, move.items))))
     return 0
 
 
@@ -73,10 +74,25 @@ def _agreed(what: str) -> bool:
     if not stdin_is_terminal():
         say(f"That is a preview of {what}. Nothing was changed: add --yes to import them.")
         return False
+    say("Your model, if one is set up, will first read the notes and servers for passwords.")
     print(f"Import {what}? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (agreed := sys.stdin.readline().strip().lower() in ("y", "yes")):
         say("Nothing was changed.")
     return agreed
+
+
+def _without_passwords(app: App, items: list[moving.Item]) -> list[moving.Item]:
+    from lamarck.cli.turns import configured_model
+
+    agent, texts = None, [item.words for item in items if item.words]
+    with ExitStack() as opened:
+        with suppress(LamarckError):  # no model is set up
+            if texts:  # it gets a home of its own, which it closes
+                agent = opened.enter_context(app.assembly().build(app.open_home(), configured_model(app)))
+        doubts = passwords.doubts(texts, agent, app.session())
+    for item in (item for item in items if item.words in doubts):
+        warn(str(Skipped(item.source, f'"{shorten(item.entry.text, 40)}": {doubts[item.words]}')))
+    return [item for item in items if item.words not in doubts]
 
 
 def _report(app: App, entries: list[Entry]) -> None:

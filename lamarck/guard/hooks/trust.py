@@ -6,8 +6,8 @@ afresh before each use, because a `git pull` or a change of branch can come in t
 
 A server in your own mcp.json that would run the folder's code needs the same yes.
 
-One yes covers them all, but the `.env` has a fingerprint of its own, and so have those servers: a new key must
-not switch a guard off.
+One yes covers them all, but the `.env` has a fingerprint of its own, and so have those servers: a new key
+must not switch a guard off.
 """
 
 import hashlib

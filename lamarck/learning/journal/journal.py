@@ -185,6 +185,18 @@ class Journal:
             self._follow_forgettings()
         return self.get(number)
 
+    def record_all(self, steps: Sequence[tuple[Entry, Change]], net: Change) -> list[Entry]:
+        """Many applied entries on one file, which is written once. `net` is all their changes together."""
+        with self.home.writing():
+            self.recover()
+            with self.db.transaction():
+                entries = [self.record(entry, []) for entry, _ in steps]
+                for entry, (_, change) in zip(entries, steps, strict=True):
+                    self._store("journal_changes", entry.id, [change])
+                self._store("journal_owed", entries[0].id, [net])
+            self._flush_writes(entries, [net], if_failed=None)
+        return entries
+
     def amend(self, number: int, changes: Sequence[Change]) -> None:
         """Make more changes under an entry that is applied, to be shown and undone along with its own."""
         with self.home.writing():

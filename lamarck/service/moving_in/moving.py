@@ -4,9 +4,10 @@ The whole move is worked out before anything is written, so that the preview is 
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from lamarck.core.errors import LamarckError
@@ -21,6 +22,7 @@ from lamarck.learning.skills.lifecycle import Lifecycle
 from lamarck.learning.skills.sharing import IMPORTED
 from lamarck.learning.skills.skill_install import copies
 from lamarck.service.moving_in.belongings import Belongings, TheirServer
+from lamarck.service.moving_in.imported_notes import ImportedNotes
 from lamarck.service.moving_in.server_keys import Blanks
 from lamarck.storage.changes import Change
 from lamarck.storage.home import Home
@@ -38,14 +40,17 @@ CARRIED |= {"auth", "type", "transport", "enabled", "disabled", "description"}
 @dataclass(frozen=True)
 class Item:
     entry: Entry
-    changes: Callable[[], list[Change]]  # asked under the home's lock, since notes share a file
+    source: Path
+    what: Placed | Sequence[Change]  # a note, or new files
     detail: str = ""
+    words: str = ""  # of a note or a server, to be read for passwords
 
 
 class Move:
     def __init__(self, home: Home, title: str, found: Belongings) -> None:
         self.home, self.found = home, found
         self.journal, self.memory, self.library = Journal(home), Memory(home), Library(home)
+        self.notes = ImportedNotes(self.memory, self.journal)
         self.cause = Entry(actor="user", reason=IMPORTED.format(title))
         self.skipped = list(found.skipped)
         self.already_here = 0
@@ -54,13 +59,18 @@ class Move:
         self.items = [*self._notes(), *self._skills(), *server_items]
         self.skipped = [Skipped(one.path, mask_speech(one.reason, self.keys)) for one in self.skipped]
 
-    def make(self) -> Iterator[Entry]:
-        for item in self.items:
-            with self.home.writing():
-                self.journal.recover()
-                changes = [change.rebased(divisible=item.entry.divisible) for change in item.changes()]
-                entry = self.journal.record(item.entry, changes) if changes else None
-            if entry:
+    def make(self, items: Sequence[Item]) -> Iterator[Entry]:
+        by_file: dict[Path, list[tuple[Entry, Placed]]] = {}
+        for item in items:
+            if isinstance(item.what, Placed):
+                by_file.setdefault(item.what.path, []).append((item.entry, item.what))
+        for path, lessons in by_file.items():
+            yield from self.notes.add(path, lessons)
+        for item in items:
+            if not isinstance(item.what, Placed):
+                with self.home.writing():
+                    self.journal.recover()
+                    entry = self.journal.record(item.entry, [c.rebased(divisible=False) for c in item.what])
                 yield entry
 
     def _notes(self) -> Iterator[Item]:
@@ -69,6 +79,7 @@ class Move:
         forgotten = [f"; {entry.text}; " for entry in self.journal.entries(action="forget", state="applied")]
         earlier = {entry.text for entry in self.journal.entries(reason=self.cause.reason, state="applied")}
         known: dict[Path, set[str]] = {}
+        files_of = cache(lambda project: self.memory.files(Session(workspace=project or self.home.root)))
         for theirs in self.found.notes:
             try:
                 if mask_speech(theirs.text, self.keys) != theirs.text:
@@ -79,20 +90,21 @@ class Move:
                     theirs.file, f'the note "{shorten(mask_speech(theirs.text, self.keys), 60)}": {error}'
                 )
                 continue
-            files = self.memory.files(Session(workspace=theirs.project or self.home.root))
+            files = files_of(theirs.project)
             for path in set(files.values()) - known.keys():
                 known[path] = {one.id for one in self.memory.read(path)}
             # One that was imported before and is no longer in any file has been corrected since.
             is_replaced = note.text in earlier and not theirs.project
             if is_replaced or any(note.id in known[path] for path in files.values()):
                 self.already_here += 1
-            elif any(f"; {note.text}; " in texts for texts in forgotten):
+            elif self.notes.was_erased(note) or any(f"; {note.text}; " in texts for texts in forgotten):
                 self._skip(theirs.file, f"a note that you have since forgotten ({note.id})")
             else:
                 known[files[theirs.layer]].add(note.id)
-                changes = partial(self.memory.changes, add=Placed(note, theirs.layer, files[theirs.layer]))
                 entry = replace(self.cause, layer=theirs.layer, text=note.text)
-                yield Item(entry, changes, f"for {theirs.project}" if theirs.project else "")
+                placed = Placed(note, theirs.layer, files[theirs.layer])
+                detail = f"for {theirs.project}" if theirs.project else ""
+                yield Item(entry, theirs.file, placed, detail, note.text)
 
     def _skills(self) -> Iterator[Item]:
         ours = Lifecycle(self.library, self.journal).archived.all() | self.library.all()
@@ -112,7 +124,7 @@ class Move:
                 self._skip(skill.file, str(error))
                 continue
             entry = replace(self.cause, action="install", layer="skill", text=skill.name)
-            yield Item(entry, changes.copy, mask_speech(skill.description, self.keys))
+            yield Item(entry, skill.file, changes, mask_speech(skill.description, self.keys))
 
     def _copies(self, skill: Skill) -> list[Change]:
         if skill in self.found.commands:
@@ -175,8 +187,10 @@ class Move:
             detail = f"{ready.target}, off" + f", for {theirs.project}" * bool(theirs.project)
             yield Item(
                 replace(self.cause, action="install", layer=SERVER, text=name),
-                [Change(file, None, scrub(text).encode())].copy,
+                theirs.file,
+                [Change(file, None, scrub(text).encode())],
                 detail + (needs and f"; set {needs} in {self.home.root / '.env'}"),
+                scrub(json.dumps(entry, ensure_ascii=False)),
             )
 
     def _entry(self, theirs: TheirServer, name: str) -> tuple[dict[str, object], Blanks]:
@@ -195,7 +209,10 @@ class Move:
 def undo(home: Home, title: str) -> tuple[list[Entry], list[str]]:
     """Take back all that came from this agent. What has been changed since stays, and is named."""
     journal, undone, problems = Journal(home), [], []
-    for entry in journal.entries(reason=IMPORTED.format(title), state="applied"):
+    imports = partial(journal.entries, reason=IMPORTED.format(title), state="applied")
+    with suppress(LamarckError):  # at once if they all can be, and otherwise one by one
+        undone += journal.undo_all(entry.id for entry in imports()) if imports() else []
+    for entry in imports():
         try:
             undone.append(journal.undo(entry.id))
         except LamarckError as error:

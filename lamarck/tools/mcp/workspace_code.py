@@ -1,8 +1,8 @@
 """Whether an entry in the home lets the workspace choose what runs.
 
 `node ${workspaceFolder}/server.js` runs the code of whichever folder Lamarck is started in. So do `go run .`,
-`make -C .`, an `envFile` there and `PYTHONPATH=.`. Nobody can list all the ways, so we list the one shape that
-is known not to: a named server, followed by nothing but options and folders.
+`make -C .`, an `envFile` there and `PYTHONPATH=.`. Nobody can list all the ways, so we list the one shape
+that is known not to: a named server, followed by nothing but options and folders.
 """
 
 import os

@@ -44,12 +44,15 @@ def test_a_message_that_breaks_a_checked_rule_is_written_again(start, workspace)
         return {"subject": "Add b" + " 🎉" * ("broke" not in request.messages[-1].text), "body": ""}
 
     def chat(request):
-        return WORK(request) if "You are a helper" in request.system else "Yes."
+        if "You are a helper" in request.system:
+            return WORK(request)
+        is_asked = request.messages[-1].text == "Commit."
+        return call("bash", command="git commit -m 'Start 🎉'") if is_asked else "Yes."
 
     rig = start(
         chat, commit=write, check_form=lambda _: form("forbid", marks=["emoji"], where="commits").model_dump()
     )
-    rig.talk("Never use emoji in commit messages.")
+    rig.talk("Commit.", "Never use emoji in commit messages.")
     assert git(delegate(rig).folder, "log", "-1", "--format=%s") == "Add b"
     assert len(rig.sent("commit")) == 2
 
