@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import PDF, Attachment, ToolResult
+from lamarck.storage.png import without_damaged_extras
 from lamarck.storage.text import scrub
 
 if TYPE_CHECKING:  # few conversations need either, so they are imported on use
@@ -74,7 +75,7 @@ def picture(name: str, data: bytes) -> tuple[Attachment, tuple[int, int]]:
     warnings.filterwarnings("ignore", module="PIL")  # of large pictures, and of odd EXIF data
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
     try:
-        image = Image.open(BytesIO(data), formats=FORMATS)
+        image = Image.open(BytesIO(data := without_damaged_extras(data)), formats=FORMATS)
         kind, size = str(image.format), image.size
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from lamarck.guard.sandbox.survey import real, scan
 from lamarck.storage.safe_git import store_named_in
+from lamarck.storage.sensitive import is_secret
 from lamarck.teamwork.worktrees.git import changes
 from lamarck.tools.workspace import WORKTREES
 from lamarck.tools.worktree_env import BORROWED, IMPORT_PATHS, SOURCES, is_python_environment, noted
@@ -25,7 +26,8 @@ from lamarck.tools.worktree_env import BORROWED, IMPORT_PATHS, SOURCES, is_pytho
 RECORD = "lamarck-copied.json"
 FIRST_PTH = "00-lamarck.pth"  # Python reads them in order, and the others may import a borrowed package
 PROGRAMS = ("bin/*", ".bin/*")  # these scripts name an interpreter, or other folders, by a full path
-BUILD_FOLDER = ("CACHEDIR.TAG", "CMakeCache.txt")  # it is tied to its place, and can be made again
+SITES = "lib*/*/site-packages"
+BUILD_FOLDER = ("CACHEDIR.TAG", "CMakeCache.txt", ".git")  # it is tied to its place, and can be made again
 MAX_SCRIPT_BYTES = 1_000_000
 
 IsCache = Callable[[str], bool]
@@ -38,6 +40,7 @@ class Copies:
     environments: list[str] = field(default_factory=list)
     files: dict[str, list[int]] = field(default_factory=dict)  # the others, each with its size and time
     left_out: list[str] = field(default_factory=list)  # too large, or unreadable
+    secret: list[str] = field(default_factory=list)  # left out too
 
     @staticmethod
     def of(tree: Path) -> "Copies":
@@ -57,38 +60,55 @@ class Copies:
         return all(self.files.get(one) == _stamp(tree / one) for one in found)
 
 
-def furnish(tree: Path, source: Path, *, max_bytes: int, withheld: Collection[Path]) -> None:
+def furnish(
+    tree: Path, source: Path, *, max_bytes: int, max_environment_bytes: int, withheld: Collection[Path]
+) -> None:
     """Copy from the checkout `source`, unless that has been done before."""
     notes = store_named_in(tree / ".git")
     if (notes / RECORD).exists():
         return
-    copier = Copier(tree, source, withheld)
-    copier.copy_all(max_bytes, notes / "lamarck-unfinished")
-    for name, folders in ((SOURCES, [source]), (BORROWED, copier.borrowed)):
-        (notes / name).write_bytes(b"\n".join(map(os.fsencode, [*folders, *noted(source, name)])))
-    (notes / RECORD).write_text(json.dumps(asdict(copier.copies)))
+    copier = Copier(tree, source, withheld, notes / "lamarck-unfinished")
+    try:
+        wanted = copier.wanted()
+        copier.copy([path for path in wanted if _is_environment(path)], max_environment_bytes)
+        copier.copy([path for path in wanted if not _is_environment(path)], max_bytes)
+    finally:  # after Ctrl-C too, or what has been copied would count as the task's work
+        shutil.rmtree(copier.unfinished, ignore_errors=True)
+        for name, folders in ((SOURCES, [source]), (BORROWED, copier.borrowed)):
+            (notes / name).write_bytes(b"\n".join(map(os.fsencode, [*folders, *noted(source, name)])))
+        (notes / RECORD).write_text(json.dumps(asdict(copier.copies)))
 
 
 class Copier:
-    def __init__(self, tree: Path, source: Path, withheld: Collection[Path]) -> None:
-        self.tree, self.source = tree, source
+    def __init__(self, tree: Path, source: Path, withheld: Collection[Path], unfinished: Path) -> None:
+        self.tree, self.source, self.unfinished = tree, source, unfinished
         self.withheld = {source / WORKTREES, *map(real, withheld)}
         self.copies = Copies()
         self.borrowed: list[Path] = []
 
-    def copy_all(self, max_bytes: int, unfinished: Path) -> None:
-        """Environments of any size, then the rest, smallest first, up to `max_bytes`."""
+    def wanted(self) -> list[Path]:
+        """Each counts as left out until it is in place."""
         untracked = {self.source / name: code for code, name in changes(self.source, "--ignored")}
-        wanted = [p for p, code in untracked.items() if code == "!!" or (code == "??" and _is_environment(p))]
-        if not (wanted := [path for path in wanted if self._has_room_for(path)]):
-            return
-        for kind, path in scan(self.source, skip=[*self.withheld, *filter(_is_environment, wanted)]):
+        found = [p for p, code in untracked.items() if code == "!!" or (code == "??" and _is_environment(p))]
+        if not (found := [path for path in found if self._has_room_for(path)]):
+            return []
+        for kind, path in scan(self.source, skip=[*self.withheld, *filter(_is_environment, found)]):
             self.withheld |= {path, real(path)} if kind == "secret" else {path}
-        sizes = {path: self._size(path, max_bytes) for path in wanted if self._is_wanted(path)}
+        wanted = list(filter(self._is_wanted, found))
+        self.copies.left_out = list(map(self._name, wanted))
+        self.copies.secret = list(map(self._name, filter(is_secret, found)))
+        return wanted
+
+    def copy(self, paths: list[Path], max_bytes: int) -> None:
+        """Smallest first, up to `max_bytes` in all, and never more than half of the room on the disk."""
+        max_bytes = min(max_bytes, shutil.disk_usage(self.tree).free // 2)
+        sizes = {path: self._size(path, max_bytes) for path in paths}
         for path in sorted(sizes, key=lambda path: (sizes[path], path)):
-            name, max_bytes = path.relative_to(self.source).as_posix(), max_bytes - sizes[path]
-            if max_bytes < 0 or not self._place(path, name, unfinished):
-                self.copies.left_out.append(name)
+            if (max_bytes := max_bytes - sizes[path]) >= 0 and self._place(path):
+                self.copies.left_out.remove(self._name(path))
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.source).as_posix()
 
     def _has_room_for(self, path: Path) -> bool:
         """The worktree's commit may have a file there, or a link to somewhere else on the way."""
@@ -98,56 +118,53 @@ class Copier:
     def _is_wanted(self, path: Path) -> bool:
         if _is_environment(path):
             return path not in self.withheld
-        is_built = any(os.path.lexists(path / name) for name in (*BUILD_FOLDER, ".git"))
-        return not (is_built or path.name == "__pycache__" or {path, *path.parents} & self.withheld)
+        return not (_is_made_again(path) or {path, *path.parents} & self.withheld)
 
     def _size(self, path: Path, enough: int) -> int:
-        if _is_environment(path) or not self._is_wanted(path):
-            return 0
-        if not _is_folder(path):
-            return _stamp(path)[0]
-        total = 0
-        with suppress(OSError):
-            for child in path.iterdir():
-                if (total := total + max(self._size(child, enough - total), 4096)) > enough:
-                    break
+        """Each file counts as a block at least, so the limit bounds their number and the time too."""
+        is_whole = _is_environment(path)
+        total, waiting = 0, [real(path) if is_whole else path]
+        while waiting and total <= enough:
+            total += max(_stamp(here := waiting.pop())[0], 4096)
+            if _is_folder(here) and not here.match(SITES) and (is_whole or self._is_wanted(here)):
+                with suppress(OSError):
+                    waiting += here.iterdir()
         return total
 
-    def _place(self, path: Path, name: str, unfinished: Path) -> bool:
+    def _place(self, path: Path) -> bool:
         """Whole or not at all, so that a crash leaves no half of an environment."""
-        shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(exist_ok=True)
+        shutil.rmtree(self.unfinished, ignore_errors=True)
+        self.unfinished.mkdir(exist_ok=True)
+        target = self.tree / self._name(path)
         try:
-            self._copy(path, unfinished / "copy")
-            (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(unfinished / "copy", self.tree / name)
+            self._copy(path, self.unfinished / "copy")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.unfinished / "copy", target)
         except OSError:
-            shutil.rmtree(unfinished, ignore_errors=True)
             return False
         return True
 
     def _copy(self, path: Path, target: Path) -> None:
-        name = path.relative_to(self.source).as_posix()
         if _is_environment(path):
             self._copy_environment(path, target)
-            self.copies.environments.append(name)
+            self.copies.environments.append(self._name(path))
         elif _is_folder(path):
-            target.mkdir()
+            _make_like(path, target)
             for child in filter(self._is_wanted, path.iterdir()):
                 self._copy(child, target / child.name)
         else:
             self._copy_file(path, target, {self.source: self.tree})
-            self.copies.files[name] = _stamp(target)
+            self.copies.files[self._name(path)] = _stamp(target)
 
     def _copy_environment(self, path: Path, target: Path) -> None:
         top = real(path)  # it may be a link to one that is kept elsewhere
         moves = {top: self.tree / path.relative_to(self.source), self.source: self.tree}
-        sites = {site for site in top.glob("lib*/*/site-packages") if real(site) == site}
+        sites = {site for site in top.glob(SITES) if real(site) == site}
         found = scan(top, skip=sites)
         skipped = self.withheld | {one for kind, one in found if kind != "obeyed" or one.name == ".git"}
 
         def copy(folder: Path, copied: Path) -> None:
-            copied.mkdir()
+            _make_like(folder, copied)
             if folder in sites:
                 self._borrow(folder, copied, moves)
                 return
@@ -193,6 +210,15 @@ def _is_environment(path: Path) -> bool:
     if path.name == "node_modules":
         return real(path).name == path.name and os.path.isdir(path)  # noqa: PTH112 (this one never raises)
     return is_python_environment(path)
+
+
+def _is_made_again(path: Path) -> bool:
+    return path.name == "__pycache__" or any(os.path.lexists(path / name) for name in BUILD_FOLDER)
+
+
+def _make_like(folder: Path, target: Path) -> None:
+    """What only its owner could read stays so."""
+    target.mkdir(mode=folder.stat().st_mode & 0o777 | 0o700)
 
 
 def _is_folder(path: Path) -> bool:

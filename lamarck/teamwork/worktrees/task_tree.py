@@ -126,7 +126,8 @@ class Worktree:
             "Uncommitted changes": [
                 path for _, path in changes(workspace) if path[:-1] not in copies.environments
             ],
-            "Ignored files past worktrees.copy_mb, or unreadable,": copies.left_out,
+            "Ignored files past worktrees.copy_mb or environment_mb, or unreadable,": copies.left_out,
+            "Secret files": copies.secret,
             "Files that need a git filter": filtered(self.folder, "smudge", self._left_out()),
         }
         lines = (

@@ -49,6 +49,9 @@ class WorktreeSettings(Settings):
     copy_mb: int = Field(
         200, ge=0, description="Megabytes of ignored files that a worktree is given, besides environments."
     )
+    environment_mb: int = Field(
+        2_000, ge=0, description="Megabytes of `node_modules` and virtual environments that it is given."
+    )
     disposable: list[str] = Field(CACHES, description="Files that git ignores and a clean-up may delete.")
 
 
@@ -156,7 +159,8 @@ class Worktrees:
             path for rule in rules for path in rule.existing("read", source / tree.repository.within)
         ]
         withheld = [self.home.lineage[-1], *ruled_out]
-        furnish(tree.folder, source, max_bytes=self.settings.copy_mb * 2**20, withheld=withheld)
+        limits = self.settings.copy_mb * 2**20, self.settings.environment_mb * 2**20
+        furnish(tree.folder, source, max_bytes=limits[0], max_environment_bytes=limits[1], withheld=withheld)
         tree.drop_exposed_copies()
 
     def _find(self, repository: Repository, name: str) -> Worktree | None:

@@ -18,7 +18,6 @@ from lamarck.core.session import Session
 from lamarck.core.tools import Effect, Output, Tool
 from lamarck.storage.attachments import attach
 from lamarck.storage.text import scrub
-from lamarck.tools.mcp.png import without_damaged_extras
 from lamarck.tools.workspace import marker
 
 if TYPE_CHECKING:
@@ -122,6 +121,6 @@ def output_of(result: "types.CallToolResult", tool: str) -> Output:
 
 def _attached(name: str, encoded: str) -> Attachment:
     with suppress(ValueError):
-        if attachment := attach(name, without_damaged_extras(base64.b64decode(encoded))):
+        if attachment := attach(name, base64.b64decode(encoded)):
             return attachment
     raise LamarckError("only text, pictures and PDFs can be shown")

@@ -137,12 +137,27 @@ def test_other_ignored_files_are_copied_but_for_secrets_caches_and_what_is_too_l
     never = [".env", "local/id_rsa", "local/private.txt", "local/token", "target/CACHEDIR.TAG"]
     put(workspace, dict.fromkeys(["_version.py", "local/a.json", *never], "x") | {"data/big": "x" * 2**21})
     (workspace / ".env.local").symlink_to("local/token")
+    (workspace / "local").chmod(0o700)
     tree = Worktrees(home).create(workspace, "task")
     assert git(tree.folder, "ls-files", "--others").split() == ["_version.py", "local/a.json"]
+    assert (tree.folder / "local").stat().st_mode & 0o077 == 0
+    assert "Secret files are not in the worktree: .env, .env.local." in tree.left_behind(workspace)
     assert "are not in the worktree: data." in tree.left_behind(workspace)
     assert tree.status().reasons_to_stay() == []
     put(tree.folder, {"local/a.json": "edited"})
     assert tree.tidy() == ["ignored by git: local/"]
+
+
+def test_an_environment_has_a_limit_too_which_borrowed_packages_do_not_use_up(home, workspace):
+    home.config_file.write_text("[worktrees]\nenvironment_mb = 1")
+    install(workspace / ".venv", workspace)
+    put(next(workspace.glob(".venv/lib/*/site-packages")), {"big.py": "x" * 2**21})
+    put(workspace, {f"node_modules/{number}.js": "" for number in range(300)})
+    tree = Worktrees(home).create(workspace, "task")
+    assert (tree.folder / ".venv").exists() and not (tree.folder / "node_modules").exists()
+    assert "environment_mb, or unreadable, are not in the worktree: node_modules." in tree.left_behind(
+        workspace
+    )
 
 
 def test_a_copy_is_not_committed_when_git_stops_ignoring_it(home, workspace):

@@ -162,8 +162,10 @@ def test_pictures_and_pdfs_are_attached_and_anything_else_is_named(home, session
     picture, paper, broken = (
         base64.b64encode(d).decode() for d in (png.getvalue(), pdf.getvalue(), pdf.getvalue()[:60])
     )
+    bad_checksum = b"\0\0\0\1sRGB\0" + b"oops"  # as in the picture of MCP's reference server
+    flawed = base64.b64encode(png.getvalue()[:33] + bad_checksum + png.getvalue()[33:]).decode()
     blocks = [
-        {"type": "image", "data": picture, "mimeType": "image/jpeg"},
+        {"type": "image", "data": flawed, "mimeType": "image/jpeg"},
         *(
             {"type": "resource", "resource": {"uri": "file:///a.pdf", "blob": blob}}
             for blob in (paper, broken)
