@@ -21,7 +21,7 @@ from lamarck.core.session import InView, Session, is_owner
 from lamarck.core.stages import ToolStage
 from lamarck.guard.secrets import mask
 from lamarck.storage import instruction_files
-from lamarck.storage.instruction_files import MAX_BYTES, is_markdown
+from lamarck.storage.instruction_files import CLAUDE_FOLDER, CURSOR_FOLDER, MAX_BYTES, is_markdown
 from lamarck.storage.sensitive import PACKAGES, is_secret
 from lamarck.storage.text import Unreadable, read_text, scrub
 from lamarck.tools.workspace import WORKTREES, project_root
@@ -100,7 +100,8 @@ def pages_for(path: Path, workspace: Path, root: Path, warn: Callable[[str], Non
         is_below = workspace in folder.parents
         if is_below and not {*PACKAGES, WORKTREES}.isdisjoint(folder.relative_to(workspace).parts):
             continue  # someone else's package, or another copy of this repository
-        if is_below or (folder.is_relative_to(root) and (folder / instruction_files.CLAUDE_FOLDER).is_dir()):
+        has_rules = any((folder / name).is_dir() for name in (CLAUDE_FOLDER, CURSOR_FOLDER))
+        if is_below or (folder.is_relative_to(root) and has_rules):
             for page in pages(folder, root, warn if is_below else lambda said_at_the_start: None):
                 if _matches(page.patterns, path.relative_to(folder)) if page.patterns else is_below:
                     yield page

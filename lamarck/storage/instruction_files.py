@@ -15,11 +15,11 @@ MAX_INCLUDED, MAX_MENTIONS = 50, 1_000
 USUAL = ("agents.md", "claude.md", "claude.local.md", ".hermes.md", "hermes.md")
 OVERRIDE = "agents.override.md"  # takes the place of AGENTS.md
 OTHERWISE = ("gemini.md", ".cursorrules")  # beside one of the usual files, these are nearly always copies
-CLAUDE_FOLDER = ".claude"
+CLAUDE_FOLDER, CURSOR_FOLDER = ".claude", ".cursor"
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 INCLUDE = re.compile(r"(?<!\S)@((?:\\ |[^\s#,;)，。；）])+)")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n[ \t]*(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-PATHS = re.compile(r"^paths[ \t]*:(.*(?:\n[ \t-].*)*)", re.MULTILINE)
+PATHS = re.compile(r"^(?:paths|globs)[ \t]*:(.*(?:\n[ \t-].*)*)", re.MULTILINE)
 PATTERN = re.compile(r"""(?:\{[^{}\n]*\}|[^\s,"'])+""")
 
 
@@ -28,10 +28,17 @@ def in_folder(folder: Path) -> list[Path]:
     names = (OVERRIDE, *USUAL[1:]) if OVERRIDE in here else USUAL
     files = [here[name] for name in names if name in here]
     files += [claudes["claude.md"]] if "claude.md" in claudes else []
-    if rules := claudes.get("rules"):  # a link to somewhere else is not searched: it could lead to /
-        is_inside = Path(os.path.realpath(rules)).is_relative_to(os.path.realpath(folder))
-        files += sorted(rules.rglob("*.md")) if is_inside else [rules]
-    return files or [here[name] for name in OTHERWISE if name in here]
+    if files := files + _rules(claudes.get("rules"), "*.md", folder):
+        return files
+    cursors = _rules(_by_name(folder / CURSOR_FOLDER).get("rules"), "*.mdc", folder)
+    return [here[name] for name in OTHERWISE if name in here] + cursors
+
+
+def _rules(rules: Path | None, pattern: str, folder: Path) -> list[Path]:
+    """A link to somewhere else is not searched: it could lead to /."""
+    if rules and Path(os.path.realpath(rules)).is_relative_to(os.path.realpath(folder)):
+        return sorted(rules.rglob(pattern))
+    return [rules] if rules else []
 
 
 def mentioned(file: Path, text: str) -> list[Path]:
@@ -59,7 +66,7 @@ def is_markdown(path: Path) -> bool:
 
 
 def split_rule(text: str) -> tuple[list[str], str]:
-    """The patterns in a rule's `paths:`, if it is only for some files, and the rule without them."""
+    """The patterns in a rule's `paths:` or `globs:`, if it is only for some files, and the rule without them."""
     front = FRONT_MATTER.match(text)
     if not front or not (field := PATHS.search(front[1])):
         return [], text

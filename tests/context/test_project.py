@@ -14,7 +14,7 @@ from tests.support.permissions import needs_sandbox
 from tests.support.rig import NO_REVIEW, whole_agent
 
 NAMES = ["CLAUDE.md", "claude.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/a/b.md"]
-NAMES += ["AGENTS.override.md", ".hermes.md", "GEMINI.md", ".cursorrules"]
+NAMES += ["AGENTS.override.md", ".hermes.md", "GEMINI.md", ".cursorrules", ".cursor/rules/a.mdc"]
 
 
 def furnish(folder, files):
@@ -96,6 +96,13 @@ def test_a_rule_for_some_files_waits_for_one_of_them(home, session, paths):
     assert "No any." not in session.prefix.system and not brought(session)
     do(agent, session, call("read_file", path="src/a/b.tsx"))
     assert brought(session) == ["## .claude/rules/ts.md\nNo any."]
+
+
+def test_so_does_one_of_cursors(home, session):
+    rule = "---\nglobs: *.ts,*.tsx\nalwaysApply: false\n---\nNo any."
+    furnish(session.workspace, {".cursor/rules/ts.mdc": rule, "src/b.tsx": ""})
+    do(agent_in(home), session, call("read_file", path="src/b.tsx"))
+    assert "No any." not in session.prefix.system and brought(session) == ["## .cursor/rules/ts.mdc\nNo any."]
 
 
 @pytest.mark.parametrize(

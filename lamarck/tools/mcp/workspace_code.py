@@ -26,6 +26,8 @@ def runs_code_of(workspace: Path, written: ServerEntry, env: Mapping[str, str], 
         return False
     entry = filled(written, env, home, workspace)
     elsewhere = filled(written, env, home, workspace / f"not-{workspace.name}")  # to see which parts differ
+    if entry == elsewhere:  # it has a `cwd` of its own, and `.` is that
+        return False
     if entry.model_copy(update={"args": elsewhere.args}) != elsewhere:  # its command, cwd, env or envFile
         return True
     server, rest = Path(entry.command).name, list(entry.args)

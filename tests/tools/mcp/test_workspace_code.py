@@ -48,6 +48,7 @@ DATA = [
     "node /opt/files/index.js .",
     "rust-mcp-filesystem .",
     "python server.py",  # the home's
+    {"command": "go", "args": ["run", "."], "cwd": "/opt/mine"},
     {"url": "https://mcp.example/mcp", "headers": {"Project": "${workspaceFolderBasename}"}},
 ]
 
