@@ -64,6 +64,10 @@ class Change:
             return Change(self.path, now, now)
         if now in (self.before, self.after):
             return replace(self, before=now)
+        if divisible and now and self.after == b"" and self.before and self.before.endswith(b"\n"):
+            head, found, tail = now.rpartition(b"\n" + self.before)
+            if found:  # an imported note. Comparing whole files would make undoing thousands take minutes
+                return Change(self.path, now, head + b"\n" + tail)
         conflict = Conflict(f"{self.path} has changed since, in the same place.")
         if not divisible and None in (self.before, self.after, now):
             raise conflict

@@ -66,7 +66,7 @@ def is_markdown(path: Path) -> bool:
 
 
 def split_rule(text: str) -> tuple[list[str], str]:
-    """The patterns in a rule's `paths:` or `globs:`, if it is only for some files, and the rule without them."""
+    """The patterns in a rule's `paths:` or `globs:`, if it has any, and the rule without them."""
     front = FRONT_MATTER.match(text)
     if not front or not (field := PATHS.search(front[1])):
         return [], text

@@ -96,7 +96,10 @@ def _without_passwords(app: App, items: list[moving.Item]) -> list[moving.Item]:
 
 
 def _report(app: App, entries: list[Entry]) -> None:
-    lines = [f"Imported {_counted(entries)}."]
+    say(f"Imported {_counted(entries)}.")
+    if not entries:
+        return
+    lines = []
     if servers := [entry.text for entry in entries if entry.layer == moving.SERVER]:
         lines.append(f"Servers are off until you turn them on: lamarck mcp enable {servers[0]}")
     lines.append(f"To take it all back: lamarck import {app.args.agent} --undo")

@@ -37,7 +37,7 @@ class Secrets(BaseModel):
 
 def doubts(texts: Sequence[str], agent: Agent | None, session: Session) -> dict[str, str]:
     """The texts to leave out, each with the reason."""
-    unread, found = dict.fromkeys(texts), {}
+    unread, found = dict.fromkeys(texts), dict[str, str]()
     if agent:
         with suppress(LamarckError):
             for batch in _batches(texts):
