@@ -33,6 +33,14 @@ from lamarck.tools.worktree_env import environments
 
 GIT_SETTINGS = (".gitconfig", ".config/git/config", ".config/git/ignore", ".gitignore", ".gitignore_global")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+# In a read-only workspace, tests and linters would fail on their own caches. Pytest's `-o cache_dir` is an
+# error beside `-p no:cacheprovider`, so its cache is moved the way that tox moves it.
+CACHES_ELSEWHERE = {
+    "TOX_ENV_DIR": "/tmp",
+    "RUFF_CACHE_DIR": "/tmp/.ruff_cache",
+    "MYPY_CACHE_DIR": "/tmp/.mypy_cache",
+    "COVERAGE_FILE": "/tmp/.coverage",
+}
 MAX_ARGUMENTS = 9_000  # bubblewrap's own limit
 APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 ALLOW_BUBBLEWRAP = (
@@ -96,7 +104,8 @@ def run(
         command = [str(_bubblewrap()), *ISOLATION, *mounts, "--chdir", str(folder)]
         if not (writable or is_wide):  # or a write there would seem to work, and be lost
             command += ["--remount-ro", str(Path.home()), "--remount-ro", "/"]
-        for name, value in (env or {}).items():  # for the program only: LD_PRELOAD must not reach bubblewrap
+        variables = {**({} if writable else CACHES_ELSEWHERE), **(env or {})}
+        for name, value in variables.items():  # for the program only: LD_PRELOAD must not reach bubblewrap
             command += ["--setenv", name, value]
         if len(command) + len(argv) >= MAX_ARGUMENTS:
             raise LamarckError(

@@ -34,6 +34,12 @@ def test_code_that_only_looks_can_change_nothing_and_is_told_how_to_ask(gated, w
     assert rig.asked == [] and (workspace / "a.txt").read_text() == "before\n"
 
 
+def test_tests_beside_such_code_do_not_fail_on_their_cache(gated, workspace):
+    write(workspace, ["test_a.py"], "def test_a():\n    pass\n")
+    result = gated().bash(f"{sys.executable} -m pytest -q -W error; {PYTHON} -c pass")
+    assert "1 passed" in result.text and not (workspace / ".pytest_cache").exists()
+
+
 def test_without_a_sandbox_it_asks_and_is_no_read(gated, monkeypatch):
     monkeypatch.setattr(sandbox, "unavailable", lambda folder=None: "there is none")
     rig = gated()
