@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lamarck.core.errors import LamarckError
+from lamarck.learning.context.interjections import needs_its_own_turn
 from lamarck.learning.review.evidence import without_pastes
-from lamarck.learning.review.forgetting import FORGET_THAT, PRIVATE
 from lamarck.service.channels.base import Incoming
 from lamarck.service.gateway.approvals import HOW, Approvals, Correction
 from lamarck.service.gateway.chats import Chats
@@ -39,8 +39,7 @@ def command_in(text: str) -> tuple[str, str]:
 
 def _needs_own_turn(text: str) -> bool:
     """A command, or a request to forget, is acted on where a turn begins."""
-    said = without_pastes(text)
-    return bool(command_in(text)[0] or FORGET_THAT.fullmatch(said) or PRIVATE.match(said))
+    return bool(command_in(text)[0]) or needs_its_own_turn(without_pastes(text))
 
 
 @dataclass(frozen=True)

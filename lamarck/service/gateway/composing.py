@@ -62,8 +62,9 @@ class _Parts:
             try:
                 self._add(extra, name)
             except LamarckError as error:
-                self.unread.append(f"{name}: {error}")
-                self.texts.append(f"[Not read, as the sender has been told: {name}. {error}]")
+                why = str(error) if str(error).startswith(f"{name} ") else f"{name}: {error}"
+                self.unread.append(why)
+                self.texts.append(f"[Not read, as the sender has been told: {why}]")
 
     def _add(self, extra: Extra, name: str) -> None:
         if extra.kind == "unreadable":

@@ -70,8 +70,9 @@ def test_what_cannot_be_read_is_named_to_both_sides_and_the_rest_is_answered(rig
     assert wire.ask("ana", "look", extras=extras).endswith("look")
     said, [notice] = rig.requests()[0].messages[-1], wire.notices("ana")
     assert len(said.attachments) == 8
-    for reason in ("Gone.", "cut.png is a damaged picture", "may have 10 files", "first 100,000 characters"):
+    for reason in ("gone.png: Gone.", "cut.png is a damaged", "may have 10 files", "first 100,000 char"):
         assert reason in said.text and reason in notice
+    assert said.text.count("cut.png") == notice.count("cut.png") == 1
 
 
 TRICKY = st.lists(st.sampled_from(["```", "\n", "\r", "\u2028", '"', "“", "”", ". ", "> ", "]", "X"])).map(
