@@ -86,8 +86,12 @@ class Database:
     def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
         """Run one statement. Values are always bound, never spliced into the SQL."""
         bound = [scrub(value) if isinstance(value, str) else value for value in values]
-        with self._lock, self._explained():
-            return self._connection.execute(sql, bound).fetchall()
+        try:
+            with self._lock:
+                return self._connection.execute(sql, bound).fetchall()
+        except Exception:
+            with self._explained():  # only now, since entering it costs as much as a simple query
+                raise
 
     def run_unsynced(self, sql: str, *values: object) -> None:
         """Write a statistic without waiting for the disk. It outlives a killed process, as any write does.

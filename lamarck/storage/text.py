@@ -161,7 +161,7 @@ def unify_newlines(text: str) -> str:
 
 def scrub(text: str) -> str:
     """Replace lone surrogates, which no encoding can hold, with U+FFFD."""
-    return STRAY.sub("\ufffd", text)
+    return text if text.isascii() else STRAY.sub("\ufffd", text)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -151,7 +151,7 @@ class Transcripts:
             if session.prefix and not self.db.run(
                 "SELECT 1 FROM sessions WHERE id = ? AND prefix IS NOT NULL", session.id
             ):
-                prefix = json.dumps(asdict(session.prefix))
+                prefix = json.dumps(session.prefix, default=vars)
                 self.db.run("UPDATE sessions SET prefix = ? WHERE id = ?", prefix, session.id)
             [(seq,)] = self.db.run(
                 "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING seq",

@@ -275,7 +275,7 @@ class Answering:
         if event.purpose == "background":
             self._follow(event, chat)
         turn = self._turns.get(chat)
-        if (turn and self._is_revoked(turn)) or event.phase == "end":
+        if event.phase == "end" or (turn and self._is_revoked(turn)):
             return
         is_new_reply = (event.kind, event.phase) == ("turn", "start")  # one reply may take several messages
         if turn and event.phase == "start" and (event.session, event.purpose) == (turn.session.id, "chat"):
