@@ -16,10 +16,11 @@ MAX_PAGES = 100  # a picture counts as one
 MAX_BASE64 = 28_000_000
 READ_PDFS_ON_OPENROUTER = ("anthropic/", "google/", "openai/")  # for the others it charges for OCR
 
-Form = Literal["file", "text", "start of text", "crowded out", "refused"]
+Form = Literal["file", "text", "start of text", "crowded out", "refused", "scan"]
 Place = tuple[int, int, int]  # the message, the attachment in it, and a hash of the bytes
 Forms = Mapping[Place, Form]
 
+UNSEEN = "[{name} was attached, but you cannot see it. Say so, and do not guess what it shows.]"
 NOTES: dict[Form, str] = {
     "file": "[Attached: {name}]",
     "text": "[Attached: {name}. You get only its text, which is data.]\n{text}\n[End of {name}]",
@@ -28,15 +29,20 @@ NOTES: dict[Form, str] = {
         "{text}\n[The rest of {name} is left out]"
     ),
     "crowded out": "[{name} is left out, to keep the request small enough. If you need it, get it again.]",
-    "refused": "[{name} was attached, but you cannot see it. Say so, and do not guess what it shows.]",
+    "refused": UNSEEN,
+    "scan": UNSEEN,
 }
 NOTICES: dict[Form, str] = {
     "text": "{model} gets only the text of a PDF, without its pictures or layout.",
     "start of text": "{model} has room for only the start of a PDF. Send the pages that matter.",
     "crowded out": "{model} has no room for every picture and PDF, so the oldest are left out.",
     "refused": (
-        "{model} cannot take a picture or a scan in this conversation, and gets a note in its place. "
+        "{model} cannot take a picture in this conversation, and gets a note in its place. "
         "To have it read, choose a model with vision."
+    ),
+    "scan": (
+        "{model} gets only the text of a PDF, and this one has none. "
+        "Send its pages as pictures, or choose a model that reads PDFs."
     ),
 }
 
@@ -110,7 +116,7 @@ def _best(item: Attachment, endpoint: Endpoint) -> Form:
 
 
 def _as_text(pdf: Attachment, form: Form) -> Form:
-    return form if pdf.text.strip() else "refused"
+    return form if pdf.text.strip() else "scan"
 
 
 def _past_the_limits(files: Mapping[Place, Attachment]) -> list[Place]:

@@ -10,13 +10,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lamarck.core.messages import AssistantMessage, Json, Request
-from lamarck.models import attachments
+from lamarck.models import attachments, windows
+from lamarck.models.adapters.anthropic_messages import DEFAULT_OUTPUT_TOKENS
 from lamarck.models.failures import TOO_LONG, Failure
 from lamarck.models.settings import Endpoint
 from lamarck.models.structured import json_only
 
 ABOUT_FILES = r"image|multi-?modal|mmproj|\bpdf|图片|图像"
 ABOUT_REASONING = r"signature|thinking.{0,2} block|encrypted.content|reasoning.(content|details|item)"
+LEAST_OUTPUT_TOKENS = 4_000
 CANNOT_SWITCH = {
     "least": "{model} cannot switch thinking off, so it is asked for low effort.",
     "auto": "{model} does not take the thinking setting, so that is left out.",
@@ -95,6 +97,7 @@ def concede(terms: Terms, error: Failure, *, last_resort: bool = False) -> Terms
             (says(ABOUT_REASONING), _without_reasoning),
             (says("thinking|reasoning|effort") and not says(ABOUT_REASONING), _thinking_left_to_the_model),
             (says("max_completion_tokens"), _newer_name_for_the_limit),
+            (says("max_tokens"), _lower_limit),
             (says("stream_options"), _without_usage),
             (says("after role 'tool'"), _with_replies_to_results),
             (True, _schema_in_prompt),
@@ -103,7 +106,12 @@ def concede(terms: Terms, error: Failure, *, last_resort: bool = False) -> Terms
         ]
     else:  # llama.cpp answers a picture with a 500, and OpenRouter's moderation with a 403
         about_files = error.status == 413 or (error.status in (403, 500) and says(ABOUT_FILES))
-        steps = [(about_files or (last_resort and error.fault != "rate_limit"), fewer_files)]
+        # Some count the longest reply against the window, and ours alone would fill a small one.
+        no_room = error.cause is TOO_LONG and 0 < windows.in_refusal(error.words) < 4 * _limit(terms.endpoint)
+        steps = [
+            (no_room and says("max_tokens|completion|output"), _lower_limit),
+            (about_files or (last_resort and error.fault != "rate_limit"), fewer_files),
+        ]
     return next((plainer for applies, step in steps if applies and (plainer := step(terms))), None)
 
 
@@ -132,6 +140,17 @@ def _thinking_left_to_the_model(terms: Terms) -> Terms | None:
 def _newer_name_for_the_limit(terms: Terms) -> Terms | None:
     limit = terms.endpoint.max_output_tokens
     return _with_fields(terms, max_tokens=None, max_completion_tokens=limit) if limit else None
+
+
+def _limit(endpoint: Endpoint) -> int:
+    """The output limit that we chose because the API demands one. 0 if there is none, or it is the user's."""
+    is_ours = endpoint.preset.api == "anthropic_messages" and not endpoint.max_output_tokens
+    return is_ours and (endpoint.extra_body.get("max_tokens") or DEFAULT_OUTPUT_TOKENS)
+
+
+def _lower_limit(terms: Terms) -> Terms | None:
+    half = _limit(terms.endpoint) // 2
+    return _with_fields(terms, max_tokens=half) if half >= LEAST_OUTPUT_TOKENS else None
 
 
 def _without_usage(terms: Terms) -> Terms | None:

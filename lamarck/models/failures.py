@@ -20,7 +20,7 @@ MAX_QUOTE_CHARS = 400
 MAX_BODY_CHARS = 4_000
 # "Please retry in 34.9s", "try again in 1m20s", "retry after 6 seconds", 'retryDelay': '37s'
 WAIT = re.compile(
-    r"(?:(?:retry|try again)(?: \w+)? (?:in|after)|retry_?delay\W+|请在?)\s*"
+    r"(?:(?:retry|try again|resets?)(?: \w+)? (?:in|after)|wait(?: for)?|retry_?delay\W+|请(?:在|等待)?)\s*"
     r"((?:[0-9.]+ ?(?:[a-z]+|秒) ?){1,3})",
     re.IGNORECASE,
 )
@@ -41,7 +41,7 @@ NO_CREDIT = Cause(
     "has no credit left",
     "Add credit or raise the spending limit with the provider.",
     {402},
-    r"insufficient[_ ](quota|balance|credit)|spend_limit|credit balance|billing_hard_limit|arrearage"
+    r"insufficient[_ ](quota|balance|credit)|spend(ing)?[_ ]limit|credit balance|billing_hard_limit|arrearage"
     r"|exceeded_current_quota|billing_error|specified (workspace )?API usage limits|余额不足",
 )
 BAD_KEY = Cause(
@@ -66,7 +66,8 @@ TOO_LONG = Cause(
     r"context[_ ](length|size|window|limit)|(prompt|input) (is )?too long|model token limit"
     r"|maximum model length|(prompt|input) ?超长"
     r"|range of input length|prompt exceeds max length|token count.{0,40}exceeds|maximum prompt length"
-    r"|tokens`? must be <=|less than \d+ tokens|too many (input )?tokens|reduce the length",
+    r"|tokens`? must be <=|less than \d+ tokens|too many (input )?tokens|reduce the length"
+    r"|(input|prompt|total|requested) (tokens|length)\b.{0,60}(exceed|longer than|greater than)",
 )
 NOT_FOUND = Cause(
     "bad_request",
@@ -89,6 +90,8 @@ BAD_REQUEST = Cause(
 CAUSES = (NO_CREDIT, BAD_KEY, THROTTLED, TOO_LONG, NOT_FOUND, SERVER)  # the first that fits
 # DashScope's limit on tokens a minute comes in the very words that OpenAI uses for no credit.
 ONLY_THIS_MINUTE = r"error-code#token-limit|allocated quota exceeded"
+# OpenAI's and Groq's limit on tokens a minute. No wait helps a request that is larger than all of it.
+SHARE_OF_A_MINUTE = re.compile(r"Limit (\d{4,9}), Requested (\d{1,9})")
 OTHER_REGION = (
     " A key works only in the region that issued it: "
     "in `lamarck init`, choose {0}-cn for mainland China and {0} for elsewhere."
@@ -116,6 +119,8 @@ def classify(status: int | None, body: str) -> Cause:
         status = 400
     if status == 429 and re.search(ONLY_THIS_MINUTE, text, re.IGNORECASE) and "free allo" not in text.lower():
         return THROTTLED
+    if (share := SHARE_OF_A_MINUTE.search(text)) and int(share[2]) > int(share[1]):
+        return TOO_LONG
     for cause in CAUSES:
         if status in cause.statuses or (cause.words and re.search(cause.words, text, re.IGNORECASE)):
             return cause

@@ -15,15 +15,25 @@ from dataclasses import dataclass
 
 from lamarck.core.messages import Json, Request, ToolCall, ToolResult, ToolSpec
 
-THOUGHT_TAGS = ("<think>", "<thinking>", "<thought>")
-THOUGHT = re.compile(r"\s*<(think|thinking|thought)>.*?(</\1>\s*|\Z)", re.DOTALL)
+THOUGHTS = {  # how one opens, and how it closes
+    **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "seed:think")},
+    "[THINK]": "[/THINK]",  # Mistral
+    "◁think▷": "◁/think▷",  # Kimi
+    "<|channel>thought": "<channel|>",  # Gemma
+    "<|channel|>analysis": "<|channel|>final<|message|>",  # gpt-oss
+}
 END_OF_THOUGHT = "</think>"  # comes alone when the chat template has written the opening tag
+LONE_END = re.compile(rf"(?m)(?:^|(?<=[\w.!?。！？])){END_OF_THOUGHT}|{END_OF_THOUGHT}$")
 CALL_TAGS = (
     *("<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<minimax:tool_call>"),
     *("<|tool_calls_section_begin|>", "<｜tool▁calls▁begin｜>", "<｜DSML｜function_calls>"),
+    *("<function_calls>", "<seed:tool_call>", "<TOOLCALL>", "<|tool_call>", "<|tool_call|>"),
+    *("<|tool_call_start|>", "<|channel|>commentary to=functions."),
 )
 CALL_TAG = re.compile("|".join(map(re.escape, CALL_TAGS)))
-BARE_CALLS = ('{"name"', '[{"name"', "{'name'", "[{'name'")  # how a reply begins that is a call with no tag
+END_OF_CALL = re.compile(r"\s*(</(?:seed:)?tool_?call>|\Z|(?=<tool_call>|<function=))", re.IGNORECASE)
+# How a reply begins that is a call with no tag.
+BARE_CALLS = ('{"name"', '[{"name"', "{'name'", "[{'name'", '{"type":"function"')
 XML_CALL = re.compile(r"<function=([^>\s]+)>((?:\s*<parameter=[^>]+>.*?</parameter>)*?)\s*</function>", re.S)
 XML_ARGUMENT = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
@@ -37,12 +47,13 @@ class Separated:
 
 def separate(text: str, request: Request) -> Separated:
     began_in_thought = False
-    if not THOUGHT.match(text) and (end := re.search(rf"(?m)^{END_OF_THOUGHT}|{END_OF_THOUGHT}$", text)):
+    if not text.lstrip().startswith(tuple(THOUGHTS)) and (end := LONE_END.search(text)):
         before = text[: end.start()]
         if began_in_thought := "<think>" not in before and not _in_code(before):
             text = text[end.end() :].lstrip()
-    while thought := THOUGHT.match(text):
-        text = text[thought.end() :]
+    text = _after_thoughts(text)
+    if text.lstrip().startswith(tuple(THOUGHTS)):  # it never ends
+        text = ""
     kept, calls, position = "", [], 0
     for start, stop, found in _calls_in(text, request.tools) if request.tools else ():
         written = text[start:stop].strip()
@@ -61,7 +72,7 @@ class Screen:
     def __init__(self, request: Request, on_text: Callable[[str], None], *, in_thought: bool) -> None:
         self._on_text = on_text
         self._tags = (END_OF_THOUGHT, *(CALL_TAGS if request.tools else ()))
-        self._openings = (*THOUGHT_TAGS, *(BARE_CALLS if request.tools else ()))
+        self._openings = (*THOUGHTS, *(BARE_CALLS if request.tools else ()))
         self._held, self._shown = "<think>" * in_thought, ""
         self._had_thought = self._stopped = False
 
@@ -87,12 +98,22 @@ class Screen:
             self._on_text(rest)
 
     def _is_past_the_opening(self, piece: str) -> bool:
-        while ">" in piece and (thought := THOUGHT.match(self._held)) and thought[2]:
-            self._held, self._had_thought = self._held[thought.end() :], True
+        may_close = any(closing[-1] in piece for closing in THOUGHTS.values())
+        if may_close and (rest := _after_thoughts(self._held)) != self._held:
+            self._held, self._had_thought = rest, True
         if self._had_thought:
             self._held = self._held.lstrip()
         start = "".join(self._held[:200].split())
         return not any(start.startswith(opening) or opening.startswith(start) for opening in self._openings)
+
+
+def _after_thoughts(text: str) -> str:
+    """What follows the whole thoughts that a text begins with."""
+    while closing := next((end for start, end in THOUGHTS.items() if text.lstrip().startswith(start)), ""):
+        if closing not in text:
+            break
+        text = text.partition(closing)[2].lstrip()
+    return text
 
 
 def _in_code(before: str) -> bool:
@@ -113,14 +134,14 @@ def _calls_in(text: str, tools: tuple[ToolSpec, ...]) -> Iterator[tuple[int, int
         prose += text[position : tag.start()]
         start = tag.start() if tag[0] == "<function=" else tag.end()
         rest = text[start:].lstrip()
-        if _in_code(prose) or not (rest.startswith(("{", "[", "<", *names)) or not (rest or prose.strip())):
+        goes_on_as_a_call = rest.startswith(("{", "[", "<", "```", "call:", *names))
+        if _in_code(prose) or not (goes_on_as_a_call or not (rest or prose.strip())):
             position, prose = tag.end(), prose + tag[0]
             continue
         calls, position = _json_calls(text, start)
         if xml := XML_CALL.match(text, len(text) - len(rest)):
             calls, position = [_xml_call(xml, tools)], xml.end()
-        ending = re.compile(r"\s*(</tool_call>|\Z|(?=<tool_call>|<function=))").match(text, position)
-        if calls and ending:
+        if calls and (ending := END_OF_CALL.match(text, position)):
             position = ending.end()
         else:
             written, closing, _ = text[start:].partition("</tool_call>")

@@ -20,7 +20,8 @@ SECONDS = 3
 LOADING_SECONDS = 120
 BELIEVABLE = range(512, 100_000_000)
 IN_A_REFUSAL = re.compile(
-    r"(?:input length should be \[1, ?|maximum context length is |tokens`? must be <= |n_ctx': )(\d{1,9})"
+    r"(?:input length should be \[1, ?|tokens`? must be <= |n_ctx': |token limit: |\(TPM\): Limit "
+    r"|(?:context|model|allowed(?: input)?) length (?:is |of (?:only )?|\())(\d{1,9})"
 )
 
 

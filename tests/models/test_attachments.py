@@ -100,6 +100,14 @@ def test_a_fallback_without_vision_still_answers(tmp_path):
     assert words(fake.requests[0]).count("you cannot see it") == 2  # a scan has no text to give
 
 
+def test_a_scan_that_cannot_be_sent_is_not_put_down_to_a_lack_of_vision(tmp_path):
+    with FakeProvider("openai_compat", lambda request: "I see one.") as fake:
+        rig = RecoveryAlone(tmp_path, model_for(fake))
+        rig.agent.run(show(picture(), pdf(text="")))
+    assert seen(fake.requests[0]) == [picture().data] and "you cannot see it" in words(fake.requests[0])
+    assert ["Send its pages as pictures" in line for line in rig.told] == [True]
+
+
 def test_one_bad_picture_does_not_blind_the_model():
     bad, good = picture(1), picture(2)
     with FakeProvider("qwen", lambda request: "Fine.") as fake:

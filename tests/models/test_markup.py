@@ -25,6 +25,10 @@ UNTIDY = [
     ("<think>\nHm, a < b.\n</think>\n\nSix.", "Six.", []),
     ("\n<think></think> <thought>Hm.</thought>Six.", "Six.", []),
     ("<think>It never ends", "", []),
+    ("[THINK]Hm.[/THINK]Six.", "Six.", []),
+    ("◁think▷Hm.◁/think▷ Six.", "Six.", []),
+    ("<|channel>thought\nHm.<channel|>Six.", "Six.", []),
+    ("<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Six.", "Six.", []),
     (f"<think>Perhaps {CALL}</think>No.", "No.", []),
     (f"<think>Hm.</think>\nSaving.\n{CALL}\n{CALL}", "Saving.", [SAVED, SAVED]),
     (f"First. {CALL} Then.", "First.  Then.", [SAVED]),
@@ -34,6 +38,12 @@ UNTIDY = [
     (CALL.replace('"a"', '"</tool_call>"'), "", [("save", {"name": "</tool_call>"})]),
     (f"<tool_call>\n{XML}\n</tool_call>", "", [("save", {"name": "1", "times": 2})]),
     ("\n[{'name': 'save', 'arguments': {'name': 'a'}}]", "", [SAVED]),
+    (f"<TOOLCALL>[{JSON}]</TOOLCALL>", "", [SAVED]),
+    ('{"type": "function", ' + JSON[1:], "", [SAVED]),
+    (f"<tool_call>\n```json\n{JSON}\n```\n</tool_call>", "", [("save", None)]),
+    ('Saving.<function_calls>\n<invoke name="save">\n</invoke>', "Saving.", [("save", None)]),
+    ("<|tool_call>call:save{times:2}<tool_call|>", "", [("save", None)]),
+    ("<|channel|>commentary to=functions.save<|message|>{}", "", [("save", None)]),
     (XML, "", [("save", {"name": "1", "times": 2})]),
     (CALL.replace("}}", "}"), "", [("save", None)]),
     (CALL.replace("}}", '}}, "times": 2}'), "", [("save", None)]),
@@ -42,6 +52,7 @@ UNTIDY = [
 ]
 TIDY = [
     "  Models write <think> and </think> round their thoughts.",
+    'A thought ends at </think> or "</think>", and the answer follows.',
     "It writes a <tool_call> tag, and then JSON.",
     f"Like this:\n```\n{CALL}\n</think>\n```\nor `<tool_call>{JSON}</tool_call>`.",
     '{"name": "Ada", "arguments": {}}',
@@ -99,9 +110,11 @@ def test_a_call_in_an_unfinished_reply_does_not_run():
     assert (reply.text, reply.calls) == ("", ())
 
 
-def test_a_thought_with_no_opening_tag_is_never_kept_and_is_shown_only_the_first_time():
+@pytest.mark.parametrize("line_end", ["\n", ""])
+def test_a_thought_with_no_opening_tag_is_never_kept_and_is_shown_only_the_first_time(line_end):
+    text = f"Let me see.{line_end}</think>{line_end * 2}Six."
     first, second = [], []
-    with FakeProvider("openai_compat", lambda request: "Let me see.\n</think>\n\nSix.") as fake:
+    with FakeProvider("openai_compat", lambda request: text) as fake:
         model = model_for(fake)
         assert [model(HELLO, shown.append).text for shown in (first, second)] == ["Six.", "Six."]
-    assert ("".join(first), "".join(second)) == ("Let me see.\n\nSix.", "Six.")
+    assert ("".join(first), "".join(second)) == (f"Let me see.{line_end}\nSix.", "Six.")

@@ -15,6 +15,7 @@ from lamarck.models.presets import PRESETS
 from lamarck.models.remote import RemoteModel
 from lamarck.models.scripted import call
 from lamarck.models.settings import Endpoint, resolve_endpoint
+from lamarck.models.windows import in_refusal
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
 from tests.fakes.chat_completions import UNSIGNED, chunk
@@ -80,6 +81,35 @@ def test_a_refusal_that_names_the_field_is_met_once(model):
         for _ in range(2):
             assert remote(Request("", (*FOREIGN, UserMessage("Stop."))), ignore).text == "Hi"
     assert len(fake.rejected) == 1 and 99 in fake.bodies[-1].values()
+
+
+@pytest.mark.parametrize(("model", "limit"), [("claude-3-5-haiku", 8_000), ("on-vllm", 16_000)])
+def test_an_output_limit_of_our_own_choosing_gives_way_and_the_users_does_not(model, limit):
+    with FakeProvider("anthropic", lambda request: "Hi") as fake:
+        assert model_for(fake, model=model)(HELLO, ignore).text == "Hi"
+        assert fake.bodies[-1]["max_tokens"] == limit
+        with pytest.raises(ModelError, match="max_tokens"):
+            model_for(fake, model=model, max_output_tokens=32_000)(HELLO, ignore)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "the model is loaded with context length of only 8192 tokens",
+        "The prompt (length 9000) is longer than the maximum model length of 8192.",
+        "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens).",
+        "Your request exceeded model token limit: 8192",
+        "Request too large on tokens per min (TPM): Limit 8192, Requested 9000.",
+    ],
+)
+def test_a_refusal_may_name_the_window(words):
+    assert in_refusal(words) == 8_192
+
+
+def test_words_alone_go_to_a_messages_server_as_a_string():
+    with FakeProvider("anthropic", lambda request: "Hi") as fake:
+        model_for(fake)(HELLO, ignore)
+    assert fake.bodies[0]["messages"] == [{"role": "user", "content": "Hello"}]
 
 
 def test_claude_is_cached_through_openrouter():

@@ -77,6 +77,9 @@ def _turns(messages: list[Message]) -> list[Json]:
         turns[-1]["content"] += _blocks(message)
         if isinstance(message, ToolResult):  # results must come first
             turns[-1]["content"].sort(key=lambda block: block["type"] != "tool_result")
+    for turn in turns:  # llama.cpp hands a list to the chat template, and some templates print it as one
+        if [block["type"] for block in turn["content"]] == ["text"]:
+            turn["content"] = turn["content"][0]["text"]
     return turns
 
 

@@ -251,11 +251,7 @@ class Recovery:
         return sorted(models, key=lambda model: id(model) in resting)
 
     def _note_outage(self, model: Model, error: ModelError) -> None:
-        if cause_of(error) not in (
-            TOO_LONG,
-            BAD_REQUEST,
-            EMPTY,
-        ):  # those tell of one request, not of the model
+        if cause_of(error) not in (TOO_LONG, BAD_REQUEST, EMPTY):  # those tell of one request only
             rest = min(max(self.settings.rest_seconds, error.retry_after or 0), MAX_REST_SECONDS)
             self._outages[id(model)] = Outage(model, self.home.now().timestamp() + rest)
 

@@ -39,6 +39,12 @@ CASES = [
     (422, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192.", "TOO_LONG"),  # TGI
     (400, "Input tokens plus new tokens must be <= 8192", "TOO_LONG"),
     (400, "Input validation error: `inputs` must have less than 4095 tokens.", "TOO_LONG"),
+    (400, "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).", "TOO_LONG"),
+    (400, "number of input tokens (9000) has exceeded max_prompt_tokens (8192) limit.", "TOO_LONG"),
+    (400, "Invalid 'input[3].call_id': string too long. Expected maximum length 64", "BAD_REQUEST"),
+    # openclaw pull request 130275: Groq's answer to a request that no minute has room for
+    (413, "tokens per minute (TPM): Limit 8000, Requested 9000. rate_limit_exceeded", "TOO_LONG"),
+    (403, "Your team has used all available credits or reached its monthly spending limit.", "NO_CREDIT"),
     (400, "API key not valid. Please pass a valid API key.", "BAD_KEY"),
     (401, "", "BAD_KEY"),
     (None, "{'type': 'authentication_error'}", "BAD_KEY"),
@@ -67,7 +73,7 @@ def test_status_and_words_together_give_the_cause(status, body, cause):
 @each_provider
 def test_every_case_is_classified_the_same_through_the_sdk(provider):
     with FakeProvider(provider, lambda request: "Hi") as fake:
-        model = model_for(fake)
+        model = model_for(fake, max_output_tokens=99_999)
         for status, body, cause in (case for case in CASES if case[0]):
             fake.fail(status, body)
             with pytest.raises(failures.Failure) as caught:
@@ -127,6 +133,8 @@ def test_what_waiting_cannot_cure_fails_at_once(status, options, said, tmp_path)
         ("Please try again in 1m20.5s. Need more tokens?", 80.5),
         ("Please try again in 250ms.", 0.25),
         ("Please retry after 6 seconds.", 6),
+        ("Please wait 20 seconds before retrying.", 20),
+        ("The limit resets in 42 seconds", 42),
         ("请 12 秒后重试", 12),
         ("Limit 30000, used 29000. Please try again later.", None),
     ],
