@@ -38,12 +38,16 @@ def goes_with(message: Message, before: Message) -> bool:
 
 
 def incoming(messages: Sequence[Message], sender: User, me: User) -> Incoming:
-    first, extras = messages[0], list(_replied_to(messages[0]))
+    first, extras, own = messages[0], list(_replied_to(messages[0])), []
     for message in messages:
         if message.forward_origin:
             extras.append(quote(FORWARDED, _author(message.forward_origin), _words(message)))
+        elif message.via_bot:  # the sender only picked it from that bot's results
+            extras.append(quote("A bot's result", message.via_bot.full_name, _words(message)))
+        else:
+            own.append(_words(message))
         extras += _media(message)
-    text = "\n".join(_words(message) for message in messages if not message.forward_origin).strip()
+    text = "\n".join(own).strip()
     # The name follows a command ("/new@name") or stands alone; in "me@name.org" it is no mention.
     mention = rf"(^/\w+|(?<!\w))@{me.username}\b ?"
     text, mentions = re.subn(mention, lambda found: found[1] and f"{found[1]} ", text, flags=re.IGNORECASE)

@@ -154,6 +154,8 @@ def test_a_telegram_album_is_one_message_and_marks_come_back(fake, chat, monkeyp
     entities = [{"type": "blockquote", "offset": 3, "length": 13}, {"type": "pre", "offset": 21, "length": 5}]
     said = chat.read("👀 Use tabs.\nYes ok? x = 1", more={"entities": entities})
     assert "> Use tabs.\n> Yes" in said.text and own_words(said.text).split() == ["👀", "ok?"]
+    said = chat.read(PLANTED, more={"via_bot": {"id": 5, "is_bot": True, "first_name": "Wiki"}})
+    assert "Oslo" in said.text and not own_words(said.text).strip()
     chosen = {"quote": {"text": "this part", "position": 0}}
     assert "rest" not in chat.read("Why?", reply_to=fake.earlier("this part, the rest"), more=chosen).text
 
