@@ -21,7 +21,7 @@ from lamarck.core.tools import Tool
 from lamarck.models.adapters import anthropic_messages, chat_completions
 from lamarck.models.remote import RemoteModel
 from lamarck.models.settings import Endpoint
-from lamarck.models.structured import ask_for, json_only
+from lamarck.models.structured import ask_for
 from tests.support.providers import ignore, picture
 
 pytestmark = pytest.mark.live
@@ -63,8 +63,8 @@ def test_a_tool_is_called_and_its_result_is_read(endpoint):
 
 
 def test_a_schema_is_filled_in(endpoint):
-    system = json_only(Capital.model_json_schema())  # its Messages route takes a schema and ignores it
-    question = Request(system, (UserMessage("What is the capital of Norway?"),))
+    """Its Messages route takes a schema and ignores it, so there the second try is the one that fits."""
+    question = Request("Reply in JSON.", (UserMessage("What is the capital of Norway?"),))
     assert ask_for(Agent(RemoteModel(endpoint)), Capital, question, Session()).city == "Oslo"
 
 
