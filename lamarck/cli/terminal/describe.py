@@ -20,8 +20,12 @@ PASSES = re.compile(r"\b[1-9]\d* (?:passed|passing)\b")
 
 def describe_call(call: ToolCall) -> str:
     arguments = call.parsed() or {}
-    shown = [arguments["path"]] if "path" in arguments and "pattern" not in arguments else arguments.values()
-    words = (value if isinstance(value, str) else json.dumps(value) for value in shown)
+    if "path" in arguments and "pattern" not in arguments:
+        arguments = {"path": arguments["path"]}
+    words = (
+        value if isinstance(value, str) else f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+    )
     return " ".join(" ".join([call.name, *words])[:400].split())
 
 
