@@ -1,6 +1,7 @@
 """Whether a change has broken a file whose format we can parse. Nothing in the file is run or built."""
 
 import ast
+import configparser
 import json
 import warnings
 from collections import deque
@@ -57,6 +58,14 @@ def _yaml(text: str) -> None:
         raise ValueError(str(error)) from None
 
 
+def _ini(text: str) -> None:
+    try:
+        configparser.RawConfigParser(strict=False).read_string(text)
+    except configparser.ParsingError as error:  # its own message quotes the file, which may not be read
+        line = getattr(error, "lineno", None) or error.errors[0][0]
+        raise ValueError(f"line {line} is neither a section nor a setting in one") from None
+
+
 def _xml(text: str) -> None:
     from xml.etree import ElementTree
 
@@ -70,6 +79,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     ".toml": load_toml,
     ".yaml": _yaml,
     ".yml": _yaml,
+    ".ini": _ini,
     ".py": _python,
     ".pyi": _python,
     ".xml": _xml,
