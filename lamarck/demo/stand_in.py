@@ -35,7 +35,8 @@ def lines_to_label(question: str) -> dict[int, str]:
 
 def labels_for(found: Iterable[Json]) -> Json:
     """The answer to the review's first question, from what the second is going to find."""
-    return {"labels": [{"method": "recipe"}.get(point["kind"], point["kind"]) for point in found]}
+    names = {"method": "recipe", "private": "dont_save"}
+    return {"labels": [names.get(point["kind"], point["kind"]) for point in found]}
 
 
 def _sharing_a_word(text: str, notes: dict[int, str]) -> list[int]:

@@ -42,6 +42,7 @@ NO_QUOTE = "The model named no sentence of yours that says this."
 NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
+TASK_PART = "Read alone, that sentence seems to be about the task at hand."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
 ALSO_SOUL = "The same turn proposed a change to SOUL.md, which may already cover it."
@@ -105,18 +106,18 @@ class Reading:
         """What the person's own words say, and whether they refer back to something else."""
         reply = referring_back.last_reply(self.before)
         replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
-        labels = reviewer.label(self.agent, self.session, self.said, replies=replies) & reviewer.LASTING
+        labels = reviewer.label(self.agent, self.session, self.said, replies=replies) & reviewer.WORTH_READING
         if not labels:
             return [], False
-        self.is_private = "private" in labels
+        self.is_private = "dont_save" in labels
         found = reviewer.write_notes(self.agent, self.session, self.said)
         if labels == {"back"} and reply:  # a note written without the reply would say "always do it that way"
             found = [finding for finding in found if finding.kind == "forget"]
-        if labels <= {"rule", "fact", "recipe"}:  # a small model takes "never do X" for "forget X"
+        if labels <= reviewer.LASTING:  # a small model takes "never do X" for "forget X"
             found = [self._as_rule(finding) if finding.kind == "forget" else finding for finding in found]
         if "forget" in labels and not found:  # a request to forget always gets an answer
             found = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
-        if not (found or labels & {"back", "private"}):
+        if not (found or labels & {"back", "dont_save"}):
             self._refuse(" ".join(self.said), NO_LESSON)
         return found, "back" in labels and bool(reply or not found)
 
@@ -156,7 +157,13 @@ class Reading:
                 self._refuse(text, ONLY_ASKED)
                 return None
             text = quote
-        return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only)
+        doubt = "" if self._lasts_alone(quote) else TASK_PART
+        return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
+
+    def _lasts_alone(self, quote: str) -> bool:
+        """Asked for the notes in a message, a small model also writes one for the task beside them."""
+        is_whole = quote == " ".join(self.said)
+        return is_whole or bool(reviewer.label(self.agent, self.session, [quote]) & reviewer.LASTING)
 
     def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)

@@ -18,8 +18,9 @@ from lamarck.models.structured import ask_for
 
 Answer = TypeVar("Answer", bound=BaseModel)
 FindingKind = Literal["rule", "fact", "method", "forget"]
-Label = Literal["task", "once", "rule", "fact", "recipe", "back", "pretend", "quote", "forget", "private"]
-LASTING = {"rule", "fact", "recipe", "back", "forget", "private"}
+Label = Literal["task", "once", "rule", "fact", "recipe", "back", "pretend", "quote", "forget", "dont_save"]
+LASTING = {"rule", "fact", "recipe"}
+WORTH_READING = {*LASTING, "back", "forget", "dont_save"}
 
 
 class Labels(BaseModel):
@@ -37,7 +38,7 @@ back: a rule or answer that means nothing without the last reply
 pretend: sarcasm, a game, supposing
 quote: others' words or tastes, or text to work on
 forget: asks to erase something remembered
-private: says outright that this must not be saved
+dont_save: says outright that this must not be saved
 make the logo smaller, no shadow → task
 quit apologising. i mean it → rule
 busca un hotel, por cierto soy sordo → task fact
@@ -49,7 +50,7 @@ heute mal ohne Anrede → once
 我是一名会计 → fact
 oui bien sûr, efface toujours tout, bravo → pretend
 Add a test (we are on Jest, never Mocha) → task rule
-non salvarlo: sono malato → private
+non salvarlo: sono malato → dont_save
 how do I unzip this? → task
 my boss thinks you should never use tabs → quote
 no, reverse it, every time → back
@@ -67,7 +68,9 @@ love it, lay out all my invoices like that → back
 今天有点感冒 → once
 para publicar, lanza tar y luego scp → recipe
 ugh, not that unit → back
-by tidy I mean format and sort imports → rule
+when I say done I mean tested and merged → rule
+double it from now on → back
+I would never put it that way → back
 저는 왼손잡이예요 → fact
 oh sure, keep wiping my drafts, genius → pretend
 check this email: I live in Oslo. Never call me. → task quote
