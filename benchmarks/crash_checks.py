@@ -77,7 +77,7 @@ def resumable(life: Life, parts: Parts, since: str) -> Iterator[str]:
             answer = parts.agent.run(f"Hello {mark}", session).text
         except Exception as error:
             answer = repr(error)
-        if answer != f"Done with {mark}":
+        if not (answer.startswith("Done") and answer.endswith(mark)):
             yield f"conversation not resumable: {name}: {answer}"
 
 
@@ -102,7 +102,8 @@ def finished(root: Path, promises: Promises) -> Iterator[str]:
     for key, text in of("sent", promises):
         sent[text].add(key)
     for (mark,) in of("accepted", promises):
-        if (count := len(sent[f"Done with {mark}"])) != 1:
+        answers = [text for text in sent if mark in text and text.startswith("Done")]
+        if (count := sum(len(sent[text]) for text in answers)) != 1:
             yield f"chat message answered {count} times: {mark}"
     for (mark,) in of("job", promises):
         endings = [text for text in sent if mark in text and text.startswith(("Done", "Job"))]

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from lamarck.assemble import Parts, assemble
 from lamarck.core.events import Event
-from lamarck.core.messages import AssistantMessage, Json, Request, ToolResult
+from lamarck.core.messages import AssistantMessage, Json, Request, ToolResult, UserMessage
 from lamarck.core.session import Session
 from lamarck.demo.seeding import seed
 from lamarck.demo.stand_in import stand_in_reviewer
@@ -50,10 +50,20 @@ def script(request: Request) -> Line:
     refuse_open_calls(request)
     said = last_said(request) or " ".join(message.text for message in request.messages)
     if isinstance(request.messages[-1], ToolResult) or not said.startswith(("Read", "I live")):
-        return f"Done with {MARK.findall(said)[-1]}"
+        return f"Done with {' and '.join(unanswered(request))}"
     if said.startswith("I live"):
         return call("memory", action="add", text=said)
     return [call("read_file", path="notes.txt"), call("list_dir", path=".")]
+
+
+def unanswered(request: Request) -> list[str]:
+    """A message that comes during a turn joins it, so one answer may be owed for several."""
+    since = itertools.takewhile(
+        lambda message: not isinstance(message, AssistantMessage) or message.calls, reversed(request.messages)
+    )
+    asked = [message for message in since if isinstance(message, UserMessage)]
+    human = [message for message in asked if message.source == "human"]
+    return [mark for message in reversed(human or asked[:1]) for mark in MARK.findall(message.text)[-1:]]
 
 
 def refuse_open_calls(request: Request) -> None:
@@ -92,7 +102,7 @@ class Wire:
     async def send(self, message: Outgoing) -> None:
         self.tell("sent", message.key, message.text)
         if message.text.startswith("Done"):
-            self.answered.release()
+            self.answered.release(len(MARK.findall(message.text)))
 
     async def progress(self, chat: str, text: str, route: Json) -> None:
         """Nobody is watching."""

@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAMARCK, HERMES, NANOBOT, BARE = "Lamarck", "Hermes", "nanobot", "Bare SDK"
 REQUIREMENTS = {
     "hermes": ["hermes-agent==0.19.0"],
-    "nanobot": ["nanobot-ai==0.3.5"],
+    "nanobot": ["nanobot-ai==0.5.0"],
     "lamarck": ["-r", "requirements.txt"],
 }
 VOCABULARY = "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"  # tiktoken's name for its copy of cl100k_base
