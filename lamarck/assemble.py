@@ -52,12 +52,7 @@ from lamarck.learning.skills import capture, lifecycle, on_request, sharing
 from lamarck.learning.trials import probation, trials
 from lamarck.models.recovery import recovery
 from lamarck.models.settings import ModelSettings
-from lamarck.service.channels.dingtalk import DingTalkSettings
-from lamarck.service.channels.discord import DiscordSettings
-from lamarck.service.channels.feishu import FeishuSettings
-from lamarck.service.channels.http import HttpSettings
-from lamarck.service.channels.slack import SlackSettings
-from lamarck.service.channels.telegram import TelegramSettings
+from lamarck.service.channels.settings import CHANNEL_SETTINGS
 from lamarck.service.cron import tool as cron_tool
 from lamarck.service.cron.jobs import CronSettings, Jobs
 from lamarck.service.extension import groups as extension
@@ -266,12 +261,7 @@ SETTINGS: Sequence[type[Settings]] = (
     recovery.RecoverySettings,
     CronSettings,
     GatewaySettings,
-    HttpSettings,
-    TelegramSettings,
-    DiscordSettings,
-    SlackSettings,
-    FeishuSettings,
-    DingTalkSettings,
+    *CHANNEL_SETTINGS,
     ProfileSettings,
     isolation.ToolSettings,
     delegation.TeamSettings,

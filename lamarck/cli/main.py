@@ -94,8 +94,8 @@ def parse(commands: dict[str, str], modes: dict[str, str], argv: list[str]) -> a
     )
     parser.add_argument("--version", action="version", version=f"lamarck {__version__}")
     choices = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in commands.items():
-        command = choices.add_parser(name, help=summary, description=summary)
+    for name in [rest[0]] if rest[0] in commands else commands:
+        command = choices.add_parser(name, help=commands[name], description=commands[name])
         if name == rest[0]:
             import_module(f"lamarck.cli.commands.{name}").configure(command)
             if actions := command.get_default("action_names"):

@@ -169,7 +169,7 @@ class RemoteModel:
                 if exchange.abandoned.is_set():
                     return
                 began = True
-                yield event.to_dict(warnings=False)
+                yield event
         except Exception as error:
             if not (began and (is_network_error(error) or isinstance(error, ValueError))):
                 raise

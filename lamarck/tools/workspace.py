@@ -62,8 +62,10 @@ def root(session: Session) -> Path:
 def project_root(workspace: Path) -> Path:
     """The repository that holds the workspace. Its subfolders and its tasks' copies are one project."""
     workspace = workspace.resolve()
-    folders = (folder for folder in (workspace, *workspace.parents) if folder.parent.name != WORKTREES)
-    return next((folder for folder in folders if (folder / ".git").exists()), workspace)
+    for folder in (workspace, *workspace.parents):
+        if os.path.exists(f"{folder}/.git") and folder.parent.name != WORKTREES:  # noqa: PTH110 (it is quicker)
+            return folder
+    return workspace
 
 
 def relative(path: Path, session: Session) -> str:

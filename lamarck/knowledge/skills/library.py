@@ -121,7 +121,7 @@ class Library:
         self.scope = OWNER
         self.shareable = shareable
         self._owners: Library | None = None
-        self._loaded: dict[Path, tuple[tuple[int, int], Skill]] = {}
+        self._loaded: dict[Path, tuple[tuple[int, int, int], Skill]] = {}
         self._warned: set[Skipped] = set()
         self._files: dict[tuple[Path, str], Path] = {}
         self.scans = UntilChanged[tuple[dict[str, Skill], list[Skipped]]](NOT_SKILL_PARTS, MAX_DEPTH + 2)
@@ -217,7 +217,7 @@ class Library:
 
     def load(self, file: Path) -> Skill:
         stat = file.stat()
-        version = (stat.st_mtime_ns, stat.st_size)
+        version = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size)  # `cp -p` keeps the first
         if file not in self._loaded or self._loaded[file][0] != version:
             self._loaded[file] = (version, skill_format.load(file))
         return self._loaded[file][1]

@@ -20,7 +20,15 @@ from lamarck.core.messages import (
     ToolResult,
     Usage,
 )
-from lamarck.models.adapters.wire import Send, client_options, portable, portable_arguments, present, strict
+from lamarck.models.adapters.wire import (
+    Send,
+    client_options,
+    portable,
+    portable_arguments,
+    present,
+    sender,
+    strict,
+)
 from lamarck.models.failures import known_stop, whole_call
 from lamarck.models.settings import Endpoint
 
@@ -41,11 +49,8 @@ DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 def connect(endpoint: Endpoint) -> Send:
     import anthropic
 
-    messages = anthropic.Anthropic(**client_options(anthropic, endpoint), open_telemetry=False).messages
-    # The SDK walks every message that it gets as an argument, on every call. It leaves `extra_body` alone.
-    return lambda body: messages.create(
-        model=body["model"], max_tokens=body["max_tokens"], messages=[], stream=True, extra_body=body
-    )
+    client = anthropic.Anthropic(**client_options(anthropic, endpoint), open_telemetry=False)
+    return sender(anthropic, client, "/v1/messages")
 
 
 def to_body(request: Request, endpoint: Endpoint) -> Json:

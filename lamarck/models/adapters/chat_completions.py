@@ -30,6 +30,7 @@ from lamarck.models.adapters.wire import (
     portable,
     present,
     reasoning_effort,
+    sender,
     strict,
 )
 from lamarck.models.failures import known_stop
@@ -60,9 +61,7 @@ RESULTS_READ = "I have the results."
 def connect(endpoint: Endpoint) -> Send:
     import openai
 
-    completions = openai.OpenAI(**client_options(openai, endpoint)).chat.completions
-    # The SDK walks every message that it gets as an argument, on every call. It leaves `extra_body` alone.
-    return lambda body: completions.create(model=body["model"], messages=[], stream=True, extra_body=body)
+    return sender(openai, openai.OpenAI(**client_options(openai, endpoint)), "/chat/completions")
 
 
 def to_body(request: Request, endpoint: Endpoint) -> Json:

@@ -26,6 +26,7 @@ from lamarck.models.adapters.wire import (
     portable,
     present,
     reasoning_effort,
+    sender,
     strict,
 )
 from lamarck.models.failures import Reported, known_stop, whole_call
@@ -37,9 +38,7 @@ INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "length", "content_filter": 
 def connect(endpoint: Endpoint) -> Send:
     import openai
 
-    responses = openai.OpenAI(**client_options(openai, endpoint)).responses
-    # The SDK walks every message that it gets as an argument, on every call. It leaves `extra_body` alone.
-    return lambda body: responses.create(stream=True, extra_body=body)
+    return sender(openai, openai.OpenAI(**client_options(openai, endpoint)), "/responses")
 
 
 def to_body(request: Request, endpoint: Endpoint) -> Json:

@@ -45,6 +45,13 @@ class Adapter(Protocol):
     def to_reply(self, events: Iterable[Json], on_text: Callable[[str], None]) -> AssistantMessage: ...
 
 
+def sender(sdk: Any, client: Any, path: str) -> Send:
+    """JSON in and JSON out. The SDK's typed methods walk each message, and make an object of each event."""
+    return lambda body: client.post(
+        path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=sdk.Stream[object]
+    )
+
+
 def client_options(sdk: Any, endpoint: Endpoint) -> Json:
     """Arguments for either SDK's client that leave it nothing to look up for itself."""
     key = endpoint.api_key or "none"  # given no key, an SDK goes looking for one

@@ -16,7 +16,8 @@ from lamarck.core.messages import Json
 from lamarck.guard.hooks import trust
 from lamarck.guard.permissions import decisions
 from lamarck.insights.budget import BudgetSettings
-from lamarck.service.channels.http import TOKEN, HttpSettings
+from lamarck.service.channels.http import TOKEN
+from lamarck.service.channels.settings import HttpSettings
 from lamarck.service.gateway.people import People
 from lamarck.service.gateway.revoking import Revocation
 from lamarck.service.gateway.settings import GatewaySettings

@@ -1,8 +1,8 @@
 """All that the gateway knows about a chat platform.
 
 A channel only translates. It keeps no queue and makes no decision about who may speak: the gateway stores,
-deduplicates, admits, orders and retries, once, for all of them. A channel's module has a `ChannelSettings`
-class and `connect(home) -> Channel`, which raises `LamarckError` if a token or the SDK is missing.
+deduplicates, admits, orders and retries, once, for all of them. A channel has a class in settings.py, and a
+module with `connect(home) -> Channel`, which raises `LamarckError` if a token or the SDK is missing.
 """
 
 from collections.abc import Awaitable, Callable

@@ -15,15 +15,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote_plus
 
-from pydantic import Field
-
 from lamarck.core.messages import Json
-from lamarck.service.channels.base import Channel, ChannelSettings, Outgoing, Receive, SendFailed
+from lamarck.service.channels.base import Channel, Outgoing, Receive, SendFailed
 from lamarck.service.channels.dialects import MARKDOWN, PLAIN, Dialect, render
 from lamarck.service.channels.dingtalk_reading import incoming
 from lamarck.service.channels.extras import Extra
 from lamarck.service.channels.markup import StyledText, parse
-from lamarck.service.channels.needs import BaseUrl, need_sdk, need_secret
+from lamarck.service.channels.needs import need_sdk, need_secret
 from lamarck.service.channels.network import connector, download
 from lamarck.service.channels.sending import (
     REQUEST_SECONDS,
@@ -32,6 +30,7 @@ from lamarck.service.channels.sending import (
     styled_or_plain,
     unreachable,
 )
+from lamarck.service.channels.settings import DingTalkSettings
 from lamarck.service.channels.sockets import open_socket
 from lamarck.service.channels.splitting import split
 from lamarck.storage.home import Home
@@ -48,11 +47,6 @@ DINGTALK = Dialect(lambda text: MARKDOWN.escape(text).replace("\n", "  \n"), MAR
 # The SDK logs each routine ping from the server as a warning.
 sdk_log = logging.getLogger(f"{__name__}.sdk")
 sdk_log.setLevel(logging.ERROR)
-
-
-class DingTalkSettings(ChannelSettings):
-    table = "dingtalk"
-    base_url: BaseUrl = Field("https://api.dingtalk.com", description="DingTalk's API, or a regional one.")
 
 
 def connect(home: Home) -> Channel:

@@ -13,15 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
 from lamarck.core.messages import Json
-from lamarck.service.channels.base import Channel, ChannelSettings, Outgoing, Receive, SendFailed
+from lamarck.service.channels.base import Channel, Outgoing, Receive, SendFailed
 from lamarck.service.channels.dialects import MARKDOWN, Dialect, is_bare, render
 from lamarck.service.channels.discord_reading import incoming, quoted
 from lamarck.service.channels.extras import THREAD, Extra
 from lamarck.service.channels.markup import Style, parse
-from lamarck.service.channels.needs import BaseUrl, need_sdk, need_secret
+from lamarck.service.channels.needs import need_sdk, need_secret
 from lamarck.service.channels.network import connector
 from lamarck.service.channels.sending import (
     CLOSE_SECONDS,
@@ -31,6 +29,7 @@ from lamarck.service.channels.sending import (
     slow_down,
     unreachable,
 )
+from lamarck.service.channels.settings import DiscordSettings
 from lamarck.service.channels.splitting import split, utf16_units
 from lamarck.storage.home import Home
 
@@ -42,11 +41,6 @@ TYPING_SECONDS = 8  # Discord shows it for ten
 SDK_WAIT_SECONDS = 30  # the SDK sits out shorter rate limits itself, and cannot be set lower
 THREAD_TYPES = (10, 11)  # in a channel of announcements, or of text
 MEANINGFUL = re.compile(r"[\\*_~`|<\[\]]|^[#>-]", re.MULTILINE)
-
-
-class DiscordSettings(ChannelSettings):
-    table = "discord"
-    base_url: BaseUrl = Field("https://discord.com/api/v10", description="Discord's HTTP API.")
 
 
 def connect(home: Home) -> Channel:

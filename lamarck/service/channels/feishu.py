@@ -16,15 +16,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
-from pydantic import Field
-
 from lamarck.core.messages import Json
-from lamarck.service.channels.base import Channel, ChannelSettings, Outgoing, Receive, SendFailed
+from lamarck.service.channels.base import Channel, Outgoing, Receive, SendFailed
 from lamarck.service.channels.dialects import MARKDOWN, PLAIN, render
 from lamarck.service.channels.extras import Extra
 from lamarck.service.channels.markup import StyledText, parse
-from lamarck.service.channels.needs import BaseUrl, need_sdk, need_secret
+from lamarck.service.channels.needs import need_sdk, need_secret
 from lamarck.service.channels.sending import Malformed, Throttle, fingerprint, styled_or_plain
+from lamarck.service.channels.settings import FeishuSettings
 from lamarck.service.channels.sockets import open_socket
 from lamarck.service.channels.splitting import split
 from lamarck.storage.home import Home
@@ -39,11 +38,6 @@ DRAFT_CHARACTERS = 2000  # fits the limit however it is escaped
 DRAFT_SECONDS = 1  # a chat may get five requests a second
 ABANDONED_SECONDS = 120
 MESSAGES = "/im/v1/messages"
-
-
-class FeishuSettings(ChannelSettings):
-    table = "feishu"
-    base_url: BaseUrl = Field("https://open.feishu.cn", description="For Lark: https://open.larksuite.com.")
 
 
 def connect(home: Home) -> Channel:

@@ -8,24 +8,14 @@ There are two kinds of token. LAMARCK_HTTP_TOKEN is shared, and speaks for which
 `lamarck gateway link` makes one for a single account, and only such a token is ever the owner.
 """
 
-from pydantic import Field
-
 from lamarck.core.errors import LamarckError
-from lamarck.service.channels.base import Channel, ChannelSettings
+from lamarck.service.channels.base import Channel
 from lamarck.service.channels.needs import need_sdk
+from lamarck.service.channels.settings import HttpSettings
 from lamarck.storage.home import Home
 
 TOKEN = "LAMARCK_HTTP_TOKEN"
 MIN_TOKEN_CHARS = 16
-
-
-class HttpSettings(ChannelSettings):
-    table = "http"
-    allow_from: list[str] = Field(["*"], description="Users that the shared token may name.")
-    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on. There is no TLS.")
-    port: int = Field(8765, ge=0, le=65_535, description="0 takes a free one, which `gateway status` shows.")
-    max_bytes: int = Field(50_000_000, ge=1, description="The largest request, with its history and files.")
-    per_minute: int = Field(3_000, ge=1, description="Requests a minute with one token.")
 
 
 def connect(home: Home) -> Channel:

@@ -1,23 +1,9 @@
 """What a channel needs before it can start, and what to tell the person who lacks it."""
 
 import importlib
-from typing import Annotated
-from urllib.parse import urlsplit
-
-from pydantic import AfterValidator
 
 from lamarck.core.errors import LamarckError
 from lamarck.storage.home import Home
-
-
-def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{url!r} is not an address such as https://example.com")
-    return url.rstrip("/")
-
-
-BaseUrl = Annotated[str, AfterValidator(_web_address)]
 
 
 def need_secret(home: Home, name: str, where: str) -> str:

@@ -14,14 +14,12 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from pydantic import Field
-
 from lamarck.core.messages import Json
-from lamarck.service.channels.base import Channel, ChannelSettings, Outgoing, Receive, SendFailed
+from lamarck.service.channels.base import Channel, Outgoing, Receive, SendFailed
 from lamarck.service.channels.dialects import PLAIN, render
 from lamarck.service.channels.extras import Extra
 from lamarck.service.channels.markup import StyledText, parse
-from lamarck.service.channels.needs import BaseUrl, need_sdk, need_secret
+from lamarck.service.channels.needs import need_sdk, need_secret
 from lamarck.service.channels.network import DownloadRefused, connector, download
 from lamarck.service.channels.sending import (
     CLOSE_SECONDS,
@@ -31,6 +29,7 @@ from lamarck.service.channels.sending import (
     styled_or_plain,
     unreachable,
 )
+from lamarck.service.channels.settings import SlackSettings
 from lamarck.service.channels.slack_reading import NOT_IN_SLACK, earlier, incoming
 from lamarck.service.channels.splitting import split, utf16_units
 from lamarck.storage.home import Home
@@ -63,11 +62,6 @@ GONE = (
     "posting_to_channel_denied",
     "restricted_action",  # and the codes that begin so, such as restricted_action_thread_locked
 )
-
-
-class SlackSettings(ChannelSettings):
-    table = "slack"
-    base_url: BaseUrl = Field("https://slack.com/api", description="Slack's Web API, or GovSlack's.")
 
 
 def connect(home: Home) -> Channel:

@@ -16,14 +16,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
 from lamarck.core.messages import Json
-from lamarck.service.channels.base import Channel, ChannelSettings, Outgoing, Receive, SendFailed
+from lamarck.service.channels.base import Channel, Outgoing, Receive, SendFailed
 from lamarck.service.channels.dialects import PLAIN, Dialect, render
 from lamarck.service.channels.extras import TOO_LARGE, Extra
 from lamarck.service.channels.markup import Style, StyledText, parse
-from lamarck.service.channels.needs import BaseUrl, need_sdk, need_secret
+from lamarck.service.channels.needs import need_sdk, need_secret
 from lamarck.service.channels.network import proxy
 from lamarck.service.channels.sending import (
     REQUEST_SECONDS,
@@ -33,6 +31,7 @@ from lamarck.service.channels.sending import (
     styled_or_plain,
     unreachable,
 )
+from lamarck.service.channels.settings import TelegramSettings
 from lamarck.service.channels.splitting import split, utf16_units
 from lamarck.service.channels.telegram_reading import goes_with, incoming, may_go_on
 from lamarck.storage.home import Home
@@ -47,13 +46,6 @@ ALBUM_SECONDS = 1  # for the rest of an album to arrive
 TYPING_SECONDS = 4  # Telegram shows it for five
 TAGS = {"bold": "b", "italic": "i", "strike": "s", "quote": "blockquote", "code": "code", "pre": "pre"}
 TOKEN_IN_URL = re.compile(r"(?<=/bot)\d+(:|%3A)[^/\s]+")
-
-
-class TelegramSettings(ChannelSettings):
-    table = "telegram"
-    base_url: BaseUrl = Field(
-        "https://api.telegram.org", description="Telegram's Bot API server, or your own."
-    )
 
 
 def connect(home: Home) -> Channel:

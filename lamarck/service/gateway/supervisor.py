@@ -20,12 +20,13 @@ from lamarck.core.messages import Json
 from lamarck.guard.secrets import known_secrets, mask_speech
 from lamarck.service.channels.base import Channel, ChannelSettings, Incoming, SendFailed
 from lamarck.service.channels.extras import Extra, Fetching
+from lamarck.service.channels.settings import CHANNEL_SETTINGS
 from lamarck.service.gateway.admission import Admission
 from lamarck.service.gateway.inbox import InboxRow
 from lamarck.service.gateway.sender import Draft, Sender
 from lamarck.storage.home import Home
 
-CHANNELS = ("http", "telegram", "discord", "slack", "feishu", "dingtalk")
+CHANNELS = {kind.table: kind for kind in CHANNEL_SETTINGS}
 FIRST_PAUSE_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 300
 STEADY_SECONDS = 60  # a channel that has run this long starts again from the shortest pause
@@ -47,9 +48,8 @@ class EnabledChannel:
 def enabled_channels(home: Home) -> list[EnabledChannel]:
     plugs = []
     for name in filter(home.config().__contains__, CHANNELS):
-        module = import_module(f"lamarck.service.channels.{name}")
-        kinds = (kind for kind in ChannelSettings.__subclasses__() if kind.__module__ == module.__name__)
-        if (settings := home.settings(next(kinds))).enabled:
+        if (settings := home.settings(CHANNELS[name])).enabled:
+            module = import_module(f"lamarck.service.channels.{name}")
             plugs.append(EnabledChannel(name, module.connect, settings, caller_waits=name == "http"))
     return plugs
 
