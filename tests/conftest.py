@@ -10,8 +10,10 @@ from lamarck.core.session import Session
 from lamarck.storage.home import Home
 from tests.support.no_sync import skip_waiting_for_the_disk
 from tests.support.rig import close_all
+from tests.support.shared_schemas import describe_each_tool_once
 
 skip_waiting_for_the_disk()
+describe_each_tool_once()
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -23,6 +25,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_finish():
     gc.freeze()  # the SDKs are millions of objects, which every full collection would search
+
+
+def pytest_sessionfinish():
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):

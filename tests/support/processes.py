@@ -1,6 +1,6 @@
 """Run the command or a script in a new process, without the second that its imports cost.
 
-One server process has imported the package and the SDKs and done nothing else. Each run is a fork of it, with
+One server process has done what `preloaded.py` says, and nothing else. Each run is a fork of it, with
 its own environment, folder and streams, so it shares no state with the test or with an earlier run.
 """
 

@@ -15,10 +15,18 @@ from tests.support.processes import Forked
 class Screen:
     def __init__(self, rows, columns=80):
         self.screen = pyte.HistoryScreen(columns, rows, history=1000)
-        self.feed = pyte.ByteStream(self.screen).feed
+        self._stream, self._lines = pyte.ByteStream(self.screen), None
+
+    def feed(self, data):
+        self._stream.feed(data)
+        self._lines = None
 
     def lines(self):
         """Everything, including what has scrolled away."""
+        self._lines = self._lines or self._drawn()  # drawing is slow, and a test that waits asks often
+        return list(self._lines)
+
+    def _drawn(self):
         gone = ["".join(row[x].data for x in range(self.screen.columns)) for row in self.screen.history.top]
         return "\n".join(line.rstrip() for line in gone + self.screen.display).strip("\n").split("\n")
 
@@ -51,9 +59,8 @@ class Terminal(Screen):
     def until(self, condition):
         deadline = time.monotonic() + 60
         while not condition():
-            assert time.monotonic() < deadline and "Traceback" not in "".join(self.screen.display), "\n".join(
-                self.lines()
-            )
+            shown = "\n".join(self.lines())
+            assert time.monotonic() < deadline and "Traceback" not in shown, shown
             self._read(0.02)
 
     def see(self, text):
