@@ -41,7 +41,7 @@ from lamarck.storage.home import Home
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = {"young": 1, "old": 10}
 MESSAGES, STARTS = 40, 4
-TARGET = 1.5
+TARGET, SAME_DISK = 1.5, 1.15
 
 
 class Running:
@@ -69,6 +69,14 @@ class Running:
     def resumed(self) -> Session:
         return Session(id=LONG_CHAT, workspace=self.workspace)
 
+    def sizes(self) -> dict[str, int]:
+        return {
+            "messages": self.parts.home.db.run("SELECT count(*) FROM messages")[0][0],
+            "messages in the long chat": len(self.long_chat.messages),
+            "notes": len(self.parts.memory.notes(self.long_chat)),
+            "skills": len(self.parts.library.all()),
+        }
+
     def bytes_in_use(self) -> int:
         pages, free, size = (
             self.parts.home.db.run(f"PRAGMA {name}")[0][0]
@@ -88,8 +96,8 @@ CASES: dict[str, Callable[[Running], None]] = {
 }
 
 
-def row(name: str, young: float, old: float, unit: str = "ms") -> None:
-    verdict = "" if old <= TARGET * young else "  missed"
+def row(name: str, young: float, old: float, unit: str = "ms", target: float = TARGET) -> None:
+    verdict = "" if old <= target * young else "  missed"
     print(f"{name:32} {young:8.1f} {old:8.1f} {unit:2} {old / young:5.2f}x{verdict}", flush=True)
 
 
@@ -110,10 +118,11 @@ def in_a_running_process(agents: list[Running]) -> None:
     young, old = (cpu_of(agent.compact) for agent in agents)
     row("compacting the long chat, once", young, old)
     young, old = map(disk_for_a_note, agents)
-    row("disk for a note", young, old, "KB")
+    row("disk for a note", young, old, "KB", SAME_DISK)
 
 
-def disk_for_a_note(agent: Running, notes: int = 100) -> float:
+def disk_for_a_note(agent: Running, notes: int = 300) -> float:
+    """Over many, since the database grows by whole pages."""
     before = agent.bytes_in_use()
     for _ in range(notes):
         growth_homes.add_note(agent.parts, agent.dice, agent.long_chat)
@@ -171,6 +180,8 @@ def main() -> None:
         if args.profile:
             return profile(agents[-1], CASES[args.profile])
         print(f"{NOTICE}\n{'':32} {'young':>8} {'old':>8}")
+        for (name, young), old in zip(agents[0].sizes().items(), agents[1].sizes().values(), strict=True):
+            print(f"{name:32} {young:8,} {old:8,}")
         in_a_running_process(agents)
         opened.close()
         return in_a_new_process(homes, workspace, model)

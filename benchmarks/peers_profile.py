@@ -26,7 +26,7 @@ IMPORTS = {
     "the memory modules": ["lamarck.cli.commands.memory"],
     "the other mechanisms": ["lamarck.assemble"],
     "rich and `ask`": ["lamarck.cli.commands.ask"],
-    "the openai SDK and its HTTP client": ["openai", "openai.resources.chat", "httpcore2"],
+    "the openai SDK and its HTTP client": ["openai", "httpcore2"],
     "prompt_toolkit and `chat`": ["lamarck.cli.commands.chat"],
 }
 ROUNDS = (10, 300)

@@ -33,27 +33,24 @@ def tables(figures: Figures) -> str:
     def ours(measure: str) -> float:
         return figures[measure][LAMARCK]
 
-    def beside_peers(measure: str, limit: float) -> str:
-        better = min((HERMES, NANOBOT), key=figures[measure].__getitem__)
-        return beside(measure, better, limit)
-
     def beside(measure: str, other: str, limit: float) -> str:
         return verdict(ours(measure) / figures[measure][other], limit, TIMES, other)
 
-    start = f"{beside_peers('start', 0.5)}. {beside('start', BARE, 1.3)}"
+    prompt = verdict(ours("prompt") / figures["start"][BARE], 0.5, TIMES, "the bare SDK's start")
+    a_round = f"{beside('round', BARE, 2.4)}. {beside('round', NANOBOT, 0.35)}"
     listing = verdict(ours("memory list") / figures["help"][HERMES], 0.5, TIMES, "Hermes's `--help`")
     growth = verdict(ours("round 300") / ours("round 10"), 2, TIMES, "round 10")
     programs = [
-        ("Start to first request", "start", SECONDS, start),
+        ("Start to first request", "start", SECONDS, beside("start", BARE, 1.2)),
         ("`--help`", "help", SECONDS, beside("help", HERMES, 0.5)),
         ("`memory list`", "memory list", SECONDS, listing),
-        ("Start to chat prompt", "prompt", SECONDS, verdict(ours("prompt"), 0.4, SECONDS)),
-        ("First request", "first bytes", BYTES, beside_peers("first bytes", 0.25)),
-        ("Time per tool round", "round", milliseconds, beside_peers("round", 0.35)),
+        ("Start to chat prompt", "prompt", SECONDS, prompt),
+        ("First request", "first bytes", BYTES, beside("first bytes", NANOBOT, 0.25)),
+        ("Time per tool round", "round", milliseconds, a_round),
         ("CPU per tool round", "round cpu", milliseconds, ""),
         ("Round 10 of a long run", "round 10", milliseconds, ""),
         ("Round 300", "round 300", milliseconds, growth),
-        ("Peak memory", "memory", MIB, beside_peers("memory", 0.7)),
+        ("Peak memory", "memory", MIB, beside("memory", BARE, 1.3)),
         ("Learning traffic", "side bytes", BYTES, beside("side bytes", HERMES, 0.1)),
         ("Requests in that traffic", "side requests", COUNT, ""),
     ]
