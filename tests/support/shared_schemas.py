@@ -1,4 +1,4 @@
-"""Describing the same tools again was two thirds of the cost of building an agent, and tests build thousands."""
+"""Describing its tools is two thirds of the cost of building an agent, and the tests build thousands."""
 
 from copy import deepcopy
 from typing import get_args
