@@ -5,6 +5,7 @@
 It runs the whole agent through the SDK, and the review reads every message. The model's words are scripted.
 Figures are CPU time, so waiting for the disk is left out. The two homes take turns, so that a busy machine
 slows both. Filling them takes a few minutes: with --homes they are kept, and each run works on copies.
+It prints Markdown.
 """
 
 import argparse
@@ -97,8 +98,8 @@ CASES: dict[str, Callable[[Running], None]] = {
 
 
 def row(name: str, young: float, old: float, unit: str = "ms", target: float = TARGET) -> None:
-    verdict = "" if old <= target * young else "  missed"
-    print(f"{name:32} {young:8.1f} {old:8.1f} {unit:2} {old / young:5.2f}x{verdict}", flush=True)
+    verdict = "" if old <= target * young else " **missed**"
+    print(f"| {name} | {young:,.1f} {unit} | {old:,.1f} {unit} | {old / young:.2f}×{verdict} |", flush=True)
 
 
 def cpu_of(action: Callable[[], None]) -> float:
@@ -179,9 +180,9 @@ def main() -> None:
             agent.say("Hello again.", agent.long_chat)
         if args.profile:
             return profile(agents[-1], CASES[args.profile])
-        print(f"{NOTICE}\n{'':32} {'young':>8} {'old':>8}")
+        print(f"{NOTICE}\n\n| | Young home | Old home | Ratio |\n| --- | --: | --: | --: |")
         for (name, young), old in zip(agents[0].sizes().items(), agents[1].sizes().values(), strict=True):
-            print(f"{name:32} {young:8,} {old:8,}")
+            print(f"| {name} | {young:,} | {old:,} | |")
         in_a_running_process(agents)
         opened.close()
         return in_a_new_process(homes, workspace, model)

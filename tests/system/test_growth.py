@@ -1,6 +1,8 @@
 """Work and disk stay level as a home ages. They are counted here, and benchmarks/growth.py times them."""
 
+import os
 import random
+import shutil
 import zlib
 from collections import Counter
 
@@ -17,6 +19,7 @@ from lamarck.learning.journal.journal import Entry, Journal
 from lamarck.storage import conversations
 from lamarck.storage.changes import Change
 from lamarck.storage.transcripts import ERASED, Transcripts
+from tests.support.harness import lamarck
 from tests.support.rig import NO_REVIEW, Rig
 
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -161,3 +164,24 @@ def test_a_remembered_conversation_follows_what_another_process_adds_and_erases(
     assert texts("a") == [ERASED, "a", "a", "a"]
     theirs.delete("a")
     assert texts("a") == []
+
+
+def test_a_running_agent_sees_each_edit_of_notes_and_skills_though_size_and_date_stay(rig, workspace):
+    age(rig, 2, 2)
+    files = rig.home.root / "memory" / "USER.md", rig.library.folder / "skill-0" / "SKILL.md"
+    for word in ("walrus", "badger"):
+        for file, text in zip(
+            files,
+            [f"- Keeps a {word}.\n", skill_format.render("skill-0", f"Feeds {word}s.", "Go.")],
+            strict=True,
+        ):
+            file.write_text(text)
+            os.utime(file, (0, 0))  # as `cp -p` and `rsync` do
+        rig.agent.run("Hello.", session := Session(workspace=workspace))
+        assert f"Keeps a {word}." in rig.sent()[-1].system and f"Feeds {word}s." in rig.sent()[-1].system
+        assert [hit.text for hit in rig.recall.notes("keeps", session)] == [f"Keeps a {word}."]
+    lamarck("memory", "add", "Keeps a heron.")
+    shutil.rmtree(files[1].parent)
+    rig.agent.run("Hello.", session := Session(workspace=workspace))
+    assert "heron" in rig.sent()[-1].system and "skill-0" not in rig.sent()[-1].system
+    assert len(rig.recall.notes("keeps", session)) == 2

@@ -8,8 +8,10 @@ import openai
 import pytest
 
 from lamarck import ScriptedModel, Session, open_agent
+from lamarck.learning.journal.journal import Journal
 from lamarck.service.gateway.gateway import Gateway
 from lamarck.service.gateway.supervisor import enabled_channels
+from lamarck.storage.changes import read_if_there
 from tests.support.gateway import Wire
 from tests.support.harness import echo
 from tests.support.in_process import command  # noqa: F401
@@ -73,6 +75,18 @@ def test_its_conversations_go_on_and_its_lessons_can_be_undone(command, old, wor
     command("skills", "restore", "old")
     command("learned", "undo", "1")
     assert "我住在根特" not in command("memory", "list").out
+
+
+def test_its_journal_is_undone_to_the_start_through_versions_kept_in_pieces(command, old):
+    journal, notes = Journal(old), old.root / "memory" / "USER.md"
+    command("memory", "add", "Long. " * 1_000, "--layer", "user")
+    assert old.db.run("SELECT 1 FROM journal_files WHERE in_pieces")
+    entries = [entry for entry in journal.entries(state="applied") if entry.layer in ("user", "skill")]
+    for entry in entries:
+        command("learned", "undo", str(entry.id))
+    assert (
+        len(entries) > 3 and read_if_there(notes) == journal.changes(journal.touching(notes)[-1].id)[0].before
+    )
 
 
 def test_its_gateway_goes_on_with_no_more_rights_than_it_should_have(command, old, workspace):
