@@ -45,7 +45,7 @@ def tables(figures: Figures) -> str:
         ("`--help`", "help", SECONDS, beside("help", HERMES, 0.5)),
         ("`memory list`", "memory list", SECONDS, listing),
         ("Start to chat prompt", "prompt", SECONDS, prompt),
-        ("First request", "first bytes", BYTES, beside("first bytes", NANOBOT, 0.25)),
+        ("First request", "first bytes", BYTES, verdict(ours("first bytes"), 7_000, BYTES)),
         ("Time per tool round", "round", milliseconds, a_round),
         ("CPU per tool round", "round cpu", milliseconds, ""),
         ("Round 10 of a long run", "round 10", milliseconds, ""),

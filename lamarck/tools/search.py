@@ -11,9 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import regex
 from pydantic import Field
 
 from lamarck.core.agent import Agent
@@ -23,6 +22,9 @@ from lamarck.core.tools import Tool
 from lamarck.storage.text import Unreadable, read_text, scrub
 from lamarck.tools.walking import IGNORED, Hidden, files_under, matching, nothing_hidden
 from lamarck.tools.workspace import locate, marker, relative
+
+if TYPE_CHECKING:
+    import regex
 
 LINE_SECONDS = 1.0
 SEARCH_SECONDS = 30.0
@@ -66,7 +68,7 @@ def install(agent: Agent, *, max_chars: int = 30_000, hidden: Hidden = nothing_h
 
 
 class Search:
-    def __init__(self, pattern: regex.Pattern[str], session: Session, hidden: Hidden) -> None:
+    def __init__(self, pattern: "regex.Pattern[str]", session: Session, hidden: Hidden) -> None:
         self.pattern, self.session, self.hidden = pattern, session, hidden
         self.skipped: Counter[str] = Counter()
         self._deadline = time.monotonic() + SEARCH_SECONDS
@@ -129,7 +131,9 @@ class Search:
             raise TimeoutError
 
 
-def _compile(pattern: str) -> regex.Pattern[str]:
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
     if len(pattern) > MAX_PATTERN_CHARS or unrolled_size(pattern) > MAX_REPEATS:
         raise LamarckError(
             f"The pattern is too big: the limits are {MAX_PATTERN_CHARS:,} characters "
@@ -143,6 +147,8 @@ def _compile(pattern: str) -> regex.Pattern[str]:
 
 def unrolled_size(pattern: str) -> int:
     """`regex` writes x{1000} out in full when it compiles, where no timeout applies. Groups multiply that."""
+    import regex
+
     of_groups = [int(count or 1) + 1 for count in regex.findall(r"\)\s*(?:\{(\d+)|\+)", pattern)]
     of_others = [max(int(count), 1) for count in regex.findall(r"(?<!\)\s*)\{(\d+)", pattern)]
     return math.prod(of_groups) * max(of_others, default=1)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from lamarck.context import summary
 from lamarck.context.compaction import NOTHING, OPENING
 from lamarck.context.view import Compaction, find_cut, open_request
-from lamarck.context.window import Windows, ends, estimate, tokens, weight
+from lamarck.context.window import Windows, ends, estimate, tokens
 from lamarck.core.errors import Cancelled, LamarckError, ModelError
 from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult, Usage, UserMessage
 from lamarck.core.session import Session
@@ -146,7 +146,8 @@ def test_what_is_summarised_may_be_many_times_the_window(start):
     assert rig.agent.run("Go on.", brought_along(60)).text == "Fine."
     read = "".join(text_of(request) for request in [*rig.sent("compact"), *rig.sent()])
     assert all(f"Topic{n}x" in read for n in range(60))
-    assert weight(rig.sent()[0].messages) < WINDOW / 3
+    first = rig.sent()[0]
+    assert estimate(first) - estimate(replace(first, messages=())) < WINDOW / 3  # beside prompt and tools
 
 
 def test_the_calls_for_one_summary_are_bounded_and_the_gap_is_admitted(start):

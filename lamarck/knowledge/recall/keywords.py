@@ -17,7 +17,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from statistics import fmean
 
 from lamarck.knowledge import words
 from lamarck.knowledge.recall.documents import Documents
@@ -111,7 +110,7 @@ class Keywords:
                 found.append(dict(map(tuple, self.db.run(SCORES, *phrase[:3], json.dumps(held), phrase[3]))))
         if not (found := list(filter(None, found))):
             return {}
-        perfect = len(wanted) * fmean(max(matches.values()) for matches in found)
+        perfect = len(wanted) * sum(max(matches.values()) for matches in found) / len(found)
         scores: Counter[int] = Counter()
         for matches in found:
             scores.update(_with_neighbours(matches, near))

@@ -227,7 +227,7 @@ def install(review: Review) -> None:
         return
 
     def write_checks(turn: list[Stored], session: Session) -> Iterator[Entry]:
-        from lamarck.learning.checks.check_writer import CheckWriter  # `regex` is slow to load
+        from lamarck.learning.checks.check_writer import CheckWriter  # not needed before a review
 
         return CheckWriter(review).from_turn(turn, session)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import regex
 from pydantic import ValidationError
 
 from lamarck.knowledge import words
@@ -83,6 +82,8 @@ def _lengths(form: Form, rule: str) -> Iterator[Parts]:
 
 
 def _wordings(form: Form, rule: str) -> Iterator[Parts]:
+    import regex
+
     def is_said(text: str) -> bool:
         return bool(text) and bool(regex.search(_as_words(text), rule, FLAGS))
 
@@ -142,9 +143,13 @@ def _as_words(text: str) -> str:
 
 
 def _swap(pattern: str, instead: str, text: str) -> str:
+    import regex
+
     return regex.sub(pattern, lambda _: instead, text, flags=FLAGS, timeout=MATCH_SECONDS)
 
 
 def _cut(too_long: str, text: str) -> str:
+    import regex
+
     found = regex.search(too_long, text, FLAGS, timeout=MATCH_SECONDS)
     return text[: found.end()] if found else text
