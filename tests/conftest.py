@@ -8,12 +8,12 @@ from hypothesis.internal.conjecture import providers
 
 from lamarck.core.session import Session
 from lamarck.storage.home import Home
+from tests.support.made_once import share_between_tests
 from tests.support.no_sync import skip_waiting_for_the_disk
 from tests.support.rig import close_all
-from tests.support.shared_schemas import describe_each_tool_once
 
 skip_waiting_for_the_disk()
-describe_each_tool_once()
+share_between_tests()
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -8,7 +8,9 @@ repaired, because half an answer with its brackets closed looks just like a whol
 import json
 import re
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -31,9 +33,14 @@ OPENING = re.compile(r'\{\s*(?:"[^"\n]*"\s*:|\})')  # unlike "{name}" in a sente
 T = TypeVar("T", bound=BaseModel)
 
 
+@lru_cache(maxsize=64)
+def _schema_of(shape: type[BaseModel]) -> Json:
+    return shape.model_json_schema()
+
+
 def ask_for(agent: Agent, shape: type[T], request: Request, session: Session, *, retries: int = 2) -> T:
     """A side call: it adds nothing to the session's messages."""
-    schema = shape.model_json_schema()
+    schema = deepcopy(_schema_of(shape))
     request = replace(request, schema=schema)
     problem = ""
     for _ in range(retries + 1):

@@ -5,12 +5,14 @@ import pkgutil
 import tempfile
 from importlib import import_module
 
+import httpx2
+
 from lamarck.assemble import SETTINGS, assemble
 from lamarck.cli import commands
 from lamarck.models.scripted import ScriptedModel
 from lamarck.storage.home import Home
+from tests.support.made_once import share_between_tests
 from tests.support.no_sync import skip_waiting_for_the_disk
-from tests.support.shared_schemas import describe_each_tool_once
 
 MODULES = [
     *(module.name for module in pkgutil.iter_modules(commands.__path__, "lamarck.cli.commands.")),
@@ -31,7 +33,8 @@ gc.disable()
 for name in MODULES:
     import_module(name)
 skip_waiting_for_the_disk()
-describe_each_tool_once()
+share_between_tests()
+httpx2.create_ssl_context()
 for kind in SETTINGS:
     kind.model_rebuild()
 with tempfile.TemporaryDirectory() as folder:

@@ -1,13 +1,21 @@
-"""Describing its tools is two thirds of the cost of building an agent, and the tests build thousands."""
+"""What is slow to make and comes out the same each time, so that a process of tests makes it once.
 
+Describing its tools is two thirds of the cost of building an agent, and the tests build thousands. Each HTTP
+client would read the system's certificates, which takes as long again.
+"""
+
+import os
 from copy import deepcopy
+from functools import cache
 from typing import get_args
 
+import httpcore2
 import pydantic
 
 from lamarck.core import tools
 
 MODELS = {}
+REAL_SSL_CONTEXT = httpcore2.default_ssl_context
 
 
 def _identity(hint):
@@ -26,5 +34,13 @@ def _create_model(name, /, **fields):
     return MODELS[key]
 
 
-def describe_each_tool_once():
+@cache
+def _ssl_context(*variables, **options):
+    return REAL_SSL_CONTEXT(**options)
+
+
+def share_between_tests():
     tools.create_model = _create_model
+    httpcore2.default_ssl_context = lambda **options: _ssl_context(
+        os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"), **options
+    )
