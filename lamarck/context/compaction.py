@@ -60,9 +60,10 @@ class Compactor:
         if request.purpose != "chat":
             return ask(request, session)
         if _continues(request, session):
-            if self._is_due(request, session):
+            if self._is_due(request, session, forgotten := self._forgotten(session)):
                 self.compact(session, request.model, forced=False)
-            request = self._after_forgetting(session).view(request)
+                forgotten = self._forgotten(session)
+            request = self._after_forgetting(session, forgotten).view(request)
         return ask(attached.loaded(request, self.transcripts.attachments), session)
 
     def compact(self, session: Session, model: Model | None = None, *, forced: bool = True) -> bool:
@@ -96,15 +97,15 @@ class Compactor:
 
     def visible(self, session: Session) -> Request:
         """The conversation as the model would be sent it now."""
-        return self._after_forgetting(session).view(self._whole(session))
+        return self._after_forgetting(session, self._forgotten(session)).view(self._whole(session))
 
     def attachments(self, session: Session) -> dict[str, Attachment]:
         """By id, the conversation's pictures and PDFs, in view or not."""
         return attached.by_id(session.messages, self._forgotten(session))
 
-    def _after_forgetting(self, session: Session) -> Compaction:
+    def _after_forgetting(self, session: Session, forgotten: set[int]) -> Compaction:
         """The record to send by. Forgetting, in any process, starts a new prefix as a compaction does."""
-        forgotten, last = self._forgotten(session), self.records.latest(session)
+        last = self.records.latest(session)
         is_stale = self.transcripts.is_stale(session.id) and not started_by(session)
         if forgotten == set(last.hidden) and not is_stale:
             return last
@@ -120,11 +121,11 @@ class Compactor:
             self.transcripts.mark_fresh(session.id)
         return last
 
-    def _is_due(self, request: Request, session: Session) -> bool:
+    def _is_due(self, request: Request, session: Session, forgotten: set[int]) -> bool:
         if session.state(Compacting).failed_at > open_request(session.messages).start:
             return False  # once for each request, or a timeout would be waited out at every step
         record = self.records.latest(session)
-        if record.covers and record.tells_of(self._forgotten(session)):
+        if record.covers and record.tells_of(forgotten):
             return True
         if self._is_crowded(view := record.view(request)):
             return True

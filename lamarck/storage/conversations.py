@@ -5,8 +5,9 @@ only its new messages have to be read. Erasing is the exception, so each copy kn
 """
 
 import threading
+from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass, field
 
 from lamarck.core.messages import Message
@@ -20,7 +21,7 @@ BYTES_PER_MESSAGE = 400
 class Conversation:
     """Threads share it, and only `RecentConversations` adds to it."""
 
-    seqs: list[int] = field(default_factory=list)
+    seqs: MutableSequence[int] = field(default_factory=lambda: array("q"))
     messages: list[Message] = field(default_factory=list)
     erasures: int = 0
     size: int = 0

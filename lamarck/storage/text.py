@@ -65,7 +65,7 @@ class TextFile:
     @property
     def damaged(self) -> bool:
         """Whether some bytes mean nothing in this encoding. `scrub` the text before showing it."""
-        return bool(STRAY.search(self.text))
+        return _has_strays(self.text)
 
     def encode(self, text: str) -> bytes:
         """`text` in this file's encoding, BOM included. Raises UnicodeEncodeError if it does not fit."""
@@ -89,10 +89,14 @@ def decode(data: bytes, name: str) -> TextFile:
         with suppress(UnicodeError):
             text = data.decode(encoding, "surrogateescape")
             bom = BOM.encode(encoding) if text.startswith(BOM) else b""
-            file = TextFile(text.removeprefix(BOM), encoding, bom, not declared or bool(STRAY.search(text)))
+            file = TextFile(text.removeprefix(BOM), encoding, bom, not declared or _has_strays(text))
             if file.encode(file.text) == data:
                 return file
     raise Unreadable(f"{name} is binary, or in an encoding we do not know. If it is text, save it as UTF-8.")
+
+
+def _has_strays(text: str) -> bool:
+    return not text.isascii() and bool(STRAY.search(text))
 
 
 def _guess_encoding(data: bytes) -> str | None:

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from lamarck.core.agent import Agent, Result
@@ -333,7 +334,7 @@ class Transcripts:
                 with self.db.parsing("a conversation's system prompt"):
                     prefix = json.loads(row["prefix"])
                     session.prefix = Prefix(prefix["system"], tuple(ToolSpec(**t) for t in prefix["tools"]))
-            session.messages += self.current(session.id).messages[len(session.messages) :]
+            session.messages += islice(self.current(session.id).messages, len(session.messages), None)
 
     def claim(self, session_id: str) -> AbstractContextManager[bool]:
         """Try to be the only one running a conversation."""

@@ -19,6 +19,7 @@ from lamarck.storage.text import scrub
 
 BULLET = re.compile(r"(?:[-*+•–]|\d{1,3}[.)])(?:\s+|$)")
 HEADING = re.compile(r"#{1,6}\s+")
+HASH_LINE = re.compile(r"#(?<![^\r\n]#)[^\r\n]*[\r\n]")  # a line that starts with one
 RULE = re.compile(r"[-=*_]{3,}$")
 FENCE = re.compile(r"```[^`]*$|~~~")
 SEPARATOR = "§"
@@ -71,13 +72,12 @@ def render(note: Note) -> str:
 
 
 def with_note(text: str, note: Note, newline: str) -> str:
-    lines = split_lines(text)
-    if lines and not lines[-1].endswith(("\n", "\r")):
-        lines[-1] += newline
-    headings = [line.strip() for line in lines if HEADING.match(line)]
+    if text and not text.endswith(("\n", "\r")):
+        text += newline
+    headings = [line.strip() for line in HASH_LINE.findall(text) if HEADING.match(line)]
     if headings and headings[-1] != "## Learned":  # or the note would fall under someone else's heading
-        lines.append(f"{newline}## Learned{newline}")
-    return "".join(lines) + render(note) + newline
+        text += f"{newline}## Learned{newline}"
+    return text + render(note) + newline
 
 
 def without_note(text: str, note_id: str) -> str:

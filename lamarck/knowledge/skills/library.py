@@ -88,10 +88,10 @@ def _telling(text: str) -> frozenset[str]:
 
 def _points(skill: Skill, asked: frozenset[str]) -> int:
     """One for each shared word, and one more if it is in the name. None for what could be chance."""
-    name = _telling(skill.name)
-    known = _telling(f"{skill.name} {skill.description}")
-    if not (shared := asked & known):
+    name, description = _telling(skill.name), _telling(skill.description)
+    if asked.isdisjoint(name) and asked.isdisjoint(description):
         return 0
+    shared = asked & (known := name | description)
     if not name <= asked or not name:
         if 4 * len(shared) < min(len(asked), len(known)):  # any two long texts have a few words in common
             return 0

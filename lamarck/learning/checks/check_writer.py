@@ -104,10 +104,12 @@ class CheckWriter:
         """Rules with no check that this message taught, or said again because they were ignored."""
         heard = set(words.key_words(own_words(source.message.text)))
         new = {entry.text for entry in self.journal.entries(state="applied", turn=source.turn)}
-        # Not a fact, nor a note that was written by hand.
-        rules = [p for p in self.memory_writer.memory.notes(session) if p.layer != "memory" and p.note.quote]
-        for placed in (p for p in rules if p.note.text in new or len(heard & p.note.all_words) >= 2):
+        for placed in self.memory_writer.memory.notes(session):
             note = placed.note
+            if placed.layer == "memory" or not note.quote:  # a fact, or a note that was written by hand
+                continue
+            if note.text not in new and len(heard & note.all_words) < 2:
+                continue
             is_said = note.text in new or _repeats(note.text, heard) or _repeats(note.quote, heard)
             if is_said and not file_for(placed).exists():
                 taught = self.journal.applied_to(placed.path, note.text)

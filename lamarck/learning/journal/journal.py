@@ -229,7 +229,7 @@ class Journal:
         return self._select(clauses, *values, since, after, limit=limit)
 
     def since_turn(self, turn: int) -> list[Entry]:
-        return self._select("WHERE turn >= ?", turn)
+        return self._select("WHERE id IN (SELECT id FROM journal WHERE turn >= ?)", turn)  # by its index
 
     def applied_to(self, path: Path, text: str | None = None) -> list[Entry]:
         """The entries in force that changed this file, or those of them with this text. Newest first."""
