@@ -103,8 +103,8 @@ def _points(skill: Skill, asked: frozenset[str]) -> int:
 def ranked(skills: Iterable[Skill], text: str, least: int = 2) -> list[Skill]:
     """Those that share words with `text`, best first."""
     asked = _telling(text[:4_000])
-    scored = [(_points(skill, asked), skill) for skill in skills]
-    return [skill for points, skill in sorted(scored, key=lambda row: -row[0]) if points >= least]
+    scored = [(points, skill) for skill in skills if (points := _points(skill, asked)) >= least]
+    return [skill for _, skill in sorted(scored, key=lambda row: -row[0])]
 
 
 # Picks those of the owner's skills that others may read. Only the journal can tell, so the default is none.

@@ -7,7 +7,7 @@ A turn is judged after the review has learned from it. A skill that the person h
 its patch before it can be retired. An outcome is charged only to the version that the model had been given.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -94,9 +94,15 @@ class Probation:
         self.hear(turn[0], session)
         written = self.journal.entries(turn=turn[0].seq, layer="skill", state="applied")
         if session.scope == OWNER:
-            skills = self.lifecycle.library.own().values() if written else self._shown(turn)
+            skills = self.lifecycle.library.own().values() if written else self._in_question(turn)
             for skill in skills:
                 yield from self.weigh(self.lifecycle.record(skill))
+
+    def _in_question(self, turn: list[Stored]) -> Iterable[Skill]:
+        """Those that may have a new outcome. If no command ran, only those given for the last two turns."""
+        both = self.transcripts.turn_before(turn[0]) + turn
+        since = 0 if commands_run(_messages(both)) else self.transcripts.last_reply_before(both[0])
+        return self._shown(turn, since)
 
     def weigh(self, record: Record) -> Iterator[Entry]:
         if record.owner != "agent":
