@@ -40,6 +40,7 @@ def compare(bench: Bench, program: Program, samples: Samples) -> None:
     hello, reading = bench.ask(program, HELLO), bench.ask(program, READ, SHORT_RUN)
     found = {
         "start": hello.first_request,
+        "start cpu": hello.first_cpu,
         "first bytes": hello.first_bytes,
         "round": median(reading.rounds[1:]),  # the first loads the tool
         "round cpu": median(reading.rounds_cpu[1:]),

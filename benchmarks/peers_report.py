@@ -42,6 +42,7 @@ def tables(figures: Figures) -> str:
     growth = verdict(ours("round 300") / ours("round 10"), 2, TIMES, "round 10")
     programs = [
         ("Start to first request", "start", SECONDS, beside("start", BARE, 1.2)),
+        ("CPU to first request", "start cpu", SECONDS, beside("start cpu", BARE, 1.2)),
         ("`--help`", "help", SECONDS, beside("help", HERMES, 0.5)),
         ("`memory list`", "memory list", SECONDS, listing),
         ("Start to chat prompt", "prompt", SECONDS, prompt),

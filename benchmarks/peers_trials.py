@@ -36,6 +36,7 @@ TURNS = [
 @dataclass(frozen=True)
 class Run:
     first_request: float  # seconds from the start of the process
+    first_cpu: float
     first_bytes: int
     rounds: list[float]  # seconds from each reply to the next request
     rounds_cpu: list[float]
@@ -66,7 +67,7 @@ class Bench:
         first, steps = task.exchanges[0], list(pairwise(task.exchanges))
         rounds = [after.arrived - before.answered for before, after in steps]
         cpu = [after.cpu - before.cpu for before, after in steps]
-        return Run(first.arrived - began, first.size, rounds, cpu, peak_mib)
+        return Run(first.arrived - began, first.cpu, first.size, rounds, cpu, peak_mib)
 
     def prompt(self, program: Program) -> float:
         """Seconds until it is ready for typing."""
