@@ -5,6 +5,7 @@
 It runs the whole agent through the SDK, and the review reads every message. The model's words are scripted.
 Figures are CPU time, so waiting for the disk is left out. The two homes take turns, so that a busy machine
 slows both. Filling them takes a few minutes: with --homes they are kept, and each run works on copies.
+It prints Markdown.
 """
 
 import argparse
@@ -41,7 +42,7 @@ from lamarck.storage.home import Home
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = {"young": 1, "old": 10}
 MESSAGES, STARTS = 40, 4
-TARGET = 1.5
+TARGET, SAME_DISK = 1.5, 1.15
 
 
 class Running:
@@ -69,6 +70,14 @@ class Running:
     def resumed(self) -> Session:
         return Session(id=LONG_CHAT, workspace=self.workspace)
 
+    def sizes(self) -> dict[str, int]:
+        return {
+            "messages": self.parts.home.db.run("SELECT count(*) FROM messages")[0][0],
+            "messages in the long chat": len(self.long_chat.messages),
+            "notes": len(self.parts.memory.notes(self.long_chat)),
+            "skills": len(self.parts.library.all()),
+        }
+
     def bytes_in_use(self) -> int:
         pages, free, size = (
             self.parts.home.db.run(f"PRAGMA {name}")[0][0]
@@ -88,9 +97,9 @@ CASES: dict[str, Callable[[Running], None]] = {
 }
 
 
-def row(name: str, young: float, old: float, unit: str = "ms") -> None:
-    verdict = "" if old <= TARGET * young else "  missed"
-    print(f"{name:32} {young:8.1f} {old:8.1f} {unit:2} {old / young:5.2f}x{verdict}", flush=True)
+def row(name: str, young: float, old: float, unit: str = "ms", target: float = TARGET) -> None:
+    verdict = "" if old <= target * young else " **missed**"
+    print(f"| {name} | {young:,.1f} {unit} | {old:,.1f} {unit} | {old / young:.2f}×{verdict} |", flush=True)
 
 
 def cpu_of(action: Callable[[], None]) -> float:
@@ -110,10 +119,11 @@ def in_a_running_process(agents: list[Running]) -> None:
     young, old = (cpu_of(agent.compact) for agent in agents)
     row("compacting the long chat, once", young, old)
     young, old = map(disk_for_a_note, agents)
-    row("disk for a note", young, old, "KB")
+    row("disk for a note", young, old, "KB", SAME_DISK)
 
 
-def disk_for_a_note(agent: Running, notes: int = 100) -> float:
+def disk_for_a_note(agent: Running, notes: int = 300) -> float:
+    """Over many, since the database grows by whole pages."""
     before = agent.bytes_in_use()
     for _ in range(notes):
         growth_homes.add_note(agent.parts, agent.dice, agent.long_chat)
@@ -170,7 +180,9 @@ def main() -> None:
             agent.say("Hello again.", agent.long_chat)
         if args.profile:
             return profile(agents[-1], CASES[args.profile])
-        print(f"{NOTICE}\n{'':32} {'young':>8} {'old':>8}")
+        print(f"{NOTICE}\n\n| | Young home | Old home | Ratio |\n| --- | --: | --: | --: |")
+        for (name, young), old in zip(agents[0].sizes().items(), agents[1].sizes().values(), strict=True):
+            print(f"| {name} | {young:,} | {old:,} | |")
         in_a_running_process(agents)
         opened.close()
         return in_a_new_process(homes, workspace, model)

@@ -8,10 +8,12 @@ from hypothesis.internal.conjecture import providers
 
 from lamarck.core.session import Session
 from lamarck.storage.home import Home
+from tests.support.made_once import share_between_tests
 from tests.support.no_sync import skip_waiting_for_the_disk
 from tests.support.rig import close_all
 
 skip_waiting_for_the_disk()
+share_between_tests()
 gc.set_threshold(50_000)  # as the command does
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -23,6 +25,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_finish():
     gc.freeze()  # the SDKs are millions of objects, which every full collection would search
+
+
+def pytest_sessionfinish():
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):

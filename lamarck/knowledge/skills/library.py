@@ -88,10 +88,10 @@ def _telling(text: str) -> frozenset[str]:
 
 def _points(skill: Skill, asked: frozenset[str]) -> int:
     """One for each shared word, and one more if it is in the name. None for what could be chance."""
-    name = _telling(skill.name)
-    known = _telling(f"{skill.name} {skill.description}")
-    if not (shared := asked & known):
+    name, description = _telling(skill.name), _telling(skill.description)
+    if asked.isdisjoint(name) and asked.isdisjoint(description):
         return 0
+    shared = asked & (known := name | description)
     if not name <= asked or not name:
         if 4 * len(shared) < min(len(asked), len(known)):  # any two long texts have a few words in common
             return 0
@@ -103,8 +103,8 @@ def _points(skill: Skill, asked: frozenset[str]) -> int:
 def ranked(skills: Iterable[Skill], text: str, least: int = 2) -> list[Skill]:
     """Those that share words with `text`, best first."""
     asked = _telling(text[:4_000])
-    scored = [(_points(skill, asked), skill) for skill in skills]
-    return [skill for points, skill in sorted(scored, key=lambda row: -row[0]) if points >= least]
+    scored = [(points, skill) for skill in skills if (points := _points(skill, asked)) >= least]
+    return [skill for _, skill in sorted(scored, key=lambda row: -row[0])]
 
 
 # Picks those of the owner's skills that others may read. Only the journal can tell, so the default is none.
@@ -121,7 +121,7 @@ class Library:
         self.scope = OWNER
         self.shareable = shareable
         self._owners: Library | None = None
-        self._loaded: dict[Path, tuple[tuple[int, int], Skill]] = {}
+        self._loaded: dict[Path, tuple[tuple[int, int, int], Skill]] = {}
         self._warned: set[Skipped] = set()
         self._files: dict[tuple[Path, str], Path] = {}
         self.scans = UntilChanged[tuple[dict[str, Skill], list[Skipped]]](NOT_SKILL_PARTS, MAX_DEPTH + 2)
@@ -217,7 +217,7 @@ class Library:
 
     def load(self, file: Path) -> Skill:
         stat = file.stat()
-        version = (stat.st_mtime_ns, stat.st_size)
+        version = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size)  # `cp -p` keeps the first
         if file not in self._loaded or self._loaded[file][0] != version:
             self._loaded[file] = (version, skill_format.load(file))
         return self._loaded[file][1]
