@@ -111,15 +111,18 @@ class Reading:
             return [], False
         self.is_private = "dont_save" in labels
         found = reviewer.write_notes(self.agent, self.session, self.said)
-        if labels == {"back"} and reply:  # a note written without the reply would say "always do it that way"
-            found = [finding for finding in found if finding.kind == "forget"]
-        if labels <= reviewer.LASTING:  # a small model takes "never do X" for "forget X"
-            found = [self._as_rule(finding) if finding.kind == "forget" else finding for finding in found]
-        if "forget" in labels and not found:  # a request to forget always gets an answer
-            found = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
-        if not (found or labels & {"back", "dont_save"}):
+        notes = [finding for finding in found if finding.kind != "forget"]
+        requests = [finding for finding in found if finding.kind == "forget"]
+        # Where the two answers disagree, the label is more often right.
+        if labels <= reviewer.LASTING:  # "never do X" has been taken for "forget X"
+            notes, requests = [*notes, *map(self._as_rule, requests)], []
+        elif labels == {"forget"} or (labels == {"back"} and reply):
+            notes = []  # one would repeat what is to be forgotten, or say "always do it that way"
+        if "forget" in labels and not requests:  # such a request always gets an answer
+            requests = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
+        if labels <= reviewer.LASTING and not notes:
             self._refuse(" ".join(self.said), NO_LESSON)
-        return found, "back" in labels and bool(reply or not found)
+        return [*notes, *requests], "back" in labels and bool(reply or not found)
 
     def _as_rule(self, finding: Finding) -> Finding:
         return Finding(lines=finding.lines, kind="rule", lesson=self._quote(finding))

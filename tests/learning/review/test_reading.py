@@ -168,6 +168,40 @@ def test_a_message_that_refers_back_is_read_beside_the_reply(rig, model):
     assert not any("ruff" in request.messages[-1].text for request in rig.sent("review"))
 
 
+def labelled(model, labels):
+    """`model`, but its first question goes by the text alone."""
+
+    def script(request):
+        if request.purpose == "review":
+            return {"labels": labels[request.messages[-1].text]}
+        return model(request)
+
+    return script
+
+
+def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
+    task, rule = "Refactor this for me.", "I always want docstrings."
+    rig = start(labelled(model, {f"{task}\n{rule}": ["task", "rule"], task: ["task"], rule: ["rule"]}))
+    teach(rig, model, f"{task} {rule}", point("rule", task, 1), point("rule", rule, 2))
+    assert (rig.notes(), rig.journal.newest("pending").text) == ([rule], task)
+
+
+def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(start, model):
+    old, new = "Push on Fridays.", "never force a push"
+    rig = start(labelled(model, {old: ["rule"], new: ["rule"]}))
+    teach(rig, model, old, point("rule", old))
+    teach(rig, model, new, point("forget", "push"), picks="Push")
+    assert rig.notes() == [old, new]
+
+
+def test_what_is_labelled_and_gets_no_note_is_still_accounted_for(start, model):
+    rig = start(labelled(model, {"tabs, people": ["rule"], "bin the thing": ["forget"]}))
+    teach(rig, model, "tabs, people")
+    teach(rig, model, "bin the thing", point("fact", "Has a thing."))
+    assert rig.notes() == []
+    assert refused(rig) == [("tabs, people", reading.NO_LESSON)] and NOTHING_TO_FORGET in rig.told[-1]
+
+
 def test_a_first_message_that_seems_to_refer_back_is_proposed(rig, model):
     teach(rig, model, "stop with the emoji", point("back", ""), lesson="Use no emoji.")
     assert (rig.notes(), rig.journal.newest("pending").text) == ([], "Use no emoji.")
