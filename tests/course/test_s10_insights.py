@@ -91,7 +91,7 @@ def on_package(given, folder):
     report = summarize(Ledger(home))
     home.db.close()
     return {
-        "purposes": {row.name for row in report.by_purpose} - {"confirm"},  # its second question
+        "purposes": {row.name for row in report.by_purpose} - {"note", "confirm"},  # its later questions
         "dollars": report.total.usd and round(report.total.usd, 2),  # it also confirms the lesson
         "learned": RULE in system,
         "calls": sum(row.calls for row in report.by_purpose if row.name == "chat"),

@@ -197,9 +197,9 @@ def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(
 def test_what_is_labelled_and_gets_no_note_is_still_accounted_for(start, model):
     rig = start(labelled(model, {"tabs, people": ["rule"], "bin the thing": ["forget"]}))
     teach(rig, model, "tabs, people")
+    assert refused(rig) == [("tabs, people", reading.NO_LESSON)]
     teach(rig, model, "bin the thing", point("fact", "Has a thing."))
-    assert rig.notes() == []
-    assert refused(rig) == [("tabs, people", reading.NO_LESSON)] and NOTHING_TO_FORGET in rig.told[-1]
+    assert rig.notes() == [] and NOTHING_TO_FORGET in rig.told[-1]
 
 
 def test_a_first_message_that_seems_to_refer_back_is_proposed(rig, model):
