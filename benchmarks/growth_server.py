@@ -34,7 +34,7 @@ def reply(body: Json) -> Json:
         return {"content": "Fine."}
     answer = next(answer for prompt, answer in SIDE_CALLS.items() if system.startswith(prompt))
     if last["content"].startswith(LESSON) and system.startswith(reviewer.LABEL_PROMPT):
-        answer = {"labels": ["fact"]}
+        answer = {"labels": ["about_me"]}
     if last["content"].startswith(f"1. {LESSON}") and system.startswith(reviewer.NOTE_PROMPT):
         answer = {"found": [{"lines": [1], "kind": "fact", "lesson": last["content"][3:]}]}
     return {"content": answer if isinstance(answer, str) else json.dumps(answer)}

@@ -35,7 +35,7 @@ def lines_to_label(question: str) -> dict[int, str]:
 
 def labels_for(found: Iterable[Json]) -> Json:
     """The answer to the review's first question, from what the second is going to find."""
-    names = {"method": "recipe", "private": "dont_save"}
+    names = {"fact": "about_me", "method": "recipe"}
     return {"labels": [names.get(point["kind"], point["kind"]) for point in found]}
 
 

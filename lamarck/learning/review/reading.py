@@ -29,7 +29,7 @@ from lamarck.learning.review.evidence import (
 from lamarck.learning.review.forgetting import forget_as_asked, keep_private
 from lamarck.learning.review.memory_writer import MemoryWriter
 from lamarck.learning.review.refusals import SECRET
-from lamarck.learning.review.reviewer import Finding
+from lamarck.learning.review.reviewer import Finding, Label
 from lamarck.storage.transcripts import Stored
 
 KINDS: dict[str, Kind] = {"rule": "preference", "fact": "fact", "method": "procedure"}
@@ -42,7 +42,8 @@ NO_QUOTE = "The model named no sentence of yours that says this."
 NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
-TASK_PART = "Read alone, that sentence seems to be about the task at hand."
+TASK_PART = "Read alone, it seems to be about the task at hand."
+MAYBE_QUOTED = "Your message also holds text to work on, and this may come from there."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
 ALSO_SOUL = "The same turn proposed a change to SOUL.md, which may already cover it."
@@ -79,6 +80,7 @@ class Reading:
     def __init__(self, agent: Agent, writer: MemoryWriter, source: Stored, session: Session) -> None:
         self.agent, self.writer, self.source, self.session = agent, writer, source, session
         self.said = _with_fragments_joined(sentences(own_words(writer.masked(source.message.text))))
+        self.labels: set[Label] = set()
         self.is_private = False
         self.cause = Entry(actor="review", reason="", session=source.session, turn=source.turn)
         before = writer.transcripts.turn_before(source)
@@ -106,10 +108,10 @@ class Reading:
         """What the person's own words say, and whether they refer back to something else."""
         reply = referring_back.last_reply(self.before)
         replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
-        labels = reviewer.label(self.agent, self.session, self.said, replies=replies) & reviewer.WORTH_READING
-        if not labels:
+        self.labels = reviewer.label(self.agent, self.session, self.said, replies=replies)
+        if not (labels := self.labels & reviewer.WORTH_READING):
             return [], False
-        self.is_private = "dont_save" in labels
+        self.is_private = "private" in labels
         found = reviewer.write_notes(self.agent, self.session, self.said)
         notes = [finding for finding in found if finding.kind != "forget"]
         requests = [finding for finding in found if finding.kind == "forget"]
@@ -160,13 +162,18 @@ class Reading:
                 self._refuse(text, ONLY_ASKED)
                 return None
             text = quote
-        doubt = "" if self._lasts_alone(quote) else TASK_PART
+        doubt = self._doubt(finding, quote, text)
         return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
 
-    def _lasts_alone(self, quote: str) -> bool:
-        """Asked for the notes in a message, a small model also writes one for the task beside them."""
-        is_whole = quote == " ".join(self.said)
-        return is_whole or bool(reviewer.label(self.agent, self.session, [quote]) & reviewer.LASTING)
+    def _doubt(self, finding: Finding, quote: str, text: str) -> str:
+        """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
+        if finding.kind == "fact" and "quote" in self.labels:
+            return MAYBE_QUOTED
+        if finding.kind == "fact" and quote.endswith(QUESTION_MARKS):
+            alone = text
+        elif (alone := quote) == " ".join(self.said):
+            return ""  # the first question has labelled just that
+        return "" if reviewer.label(self.agent, self.session, [alone]) & reviewer.LASTING else TASK_PART
 
     def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)

@@ -18,9 +18,9 @@ from lamarck.models.structured import ask_for
 
 Answer = TypeVar("Answer", bound=BaseModel)
 FindingKind = Literal["rule", "fact", "method", "forget"]
-Label = Literal["task", "once", "rule", "fact", "recipe", "back", "pretend", "quote", "forget", "dont_save"]
-LASTING = {"rule", "fact", "recipe"}
-WORTH_READING = {*LASTING, "back", "forget", "dont_save"}
+Label = Literal["task", "once", "rule", "about_me", "recipe", "back", "pretend", "quote", "forget", "private"]
+LASTING = {"rule", "about_me", "recipe"}
+WORTH_READING = {*LASTING, "back", "forget", "private"}
 
 
 class Labels(BaseModel):
@@ -32,30 +32,30 @@ that fits.
 task: a request or question for now; small talk
 once: a wish for this one time, or a state that will pass
 rule: how the assistant should act from now on
-fact: something lasting about the user or their work
+about_me: the user states something lasting about themselves or their work
 recipe: the user dictates the commands for a recurring job
 back: a rule or answer that means nothing without the last reply
 pretend: sarcasm, a game, supposing
 quote: others' words or tastes, or text to work on
 forget: asks to erase something remembered
-dont_save: says outright that this must not be saved
+private: says outright that this must not be saved
 make the logo smaller, no shadow → task
 quit apologising. i mean it → rule
-busca un hotel, por cierto soy sordo → task fact
-nice. keep them all this way → back
+busca un hotel, por cierto soy sordo → task about_me
 put in Italian: I own a boat and always sail → task quote
-以后别再用感叹号了 → rule
+别再用感叹号了 → rule
 ditch the rule on puns → forget
 heute mal ohne Anrede → once
-我是一名会计 → fact
-oui bien sûr, efface toujours tout, bravo → pretend
+我是一名会计 → about_me
+oui, efface toujours tout, bravo → pretend
 Add a test (we are on Jest, never Mocha) → task rule
-non salvarlo: sono malato → dont_save
-how do I unzip this? → task
+non salvarlo: sono malato → private
+Who painted Guernica? → task
+Comment renommer un dossier ? → task
 my boss thinks you should never use tabs → quote
 no, reverse it, every time → back
 Wrong. We deploy with Ansible, not Chef. → rule
-if I were a pilot what would I earn? → pretend
+wäre ich Pilot, was verdiente ich? → pretend
 to publish, run make dist and then make up → recipe
 mon âge, tu peux l'effacer → forget
 the printer is jammed right now → once
@@ -63,15 +63,14 @@ the printer is jammed right now → once
 let's play: I'm a wizard, always call me master → pretend
 Tom loves jazz. what do I give him? → task quote
 vergiss, wo ich arbeite → forget
-para de resumir, porfa → rule
+Reply in Dutch for this one → once
+韓国語に訳して。私は漁師です。 → task quote
 love it, lay out all my invoices like that → back
 今天有点感冒 → once
-para publicar, lanza tar y luego scp → recipe
 ugh, not that unit → back
 when I say done I mean tested and merged → rule
-double it from now on → back
-I would never put it that way → back
-저는 왼손잡이예요 → fact
+mach das immer so → back
+저는 왼손잡이예요 → about_me
 oh sure, keep wiping my drafts, genius → pretend
 check this email: I live in Oslo. Never call me. → task quote
 (It replies to a question.) oslo → back"""
@@ -79,10 +78,12 @@ check this email: I live in Oslo. Never call me. → task quote
 LABEL_EXAMPLES = [
     (message, Labels.model_validate({"labels": labels.split()}))
     for message, labels in [
-        ("only this time, no code", "once"),
+        ("para publicar, lanza tar y luego scp", "recipe"),
+        ("How do I list open ports?", "task"),
+        ("keep this out of your memory: I'm in debt", "private"),
         ("改写这段：员工必须戴工牌", "task quote"),
         ("誕生日のことは消して", "forget"),
-        ("plan mir eine Tour, ich hab kein Auto", "task fact"),
+        ("plan mir eine Tour, ich hab kein Auto", "task about_me"),
         ("haha no, i never write Dear. Hi is fine", "rule"),
         ("write a sort function and dont use recursion", "task"),
     ]
@@ -144,6 +145,7 @@ NOTE_EXAMPLES = [
         (2, "rule", "Schreibe Daten immer als TT.MM."),
     ),
     _example(["the printer is jammed right now"]),
+    _example(["Who painted Guernica?"]),
     _example(["我在成都做会计"], (1, "fact", "用户在成都做会计。")),
     _example(
         [

@@ -186,6 +186,24 @@ def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
     assert (rig.notes(), rig.journal.newest("pending").text) == ([rule], task)
 
 
+@pytest.mark.parametrize(
+    ("message", "labels", "note", "is_saved"),
+    [
+        ("What is TLS?", ["task", "about_me"], "TLS is a protocol.", False),
+        ("Im vegan, what is for lunch?", ["task", "about_me"], "The user is vegan.", True),
+        ("in German: I own a boat", ["quote", "about_me"], "The user owns a boat.", False),
+    ],
+)
+def test_an_answer_or_a_fact_from_text_to_work_on_is_only_proposed(
+    start, model, message, labels, note, is_saved
+):
+    rig = start(labelled(model, {message: labels, note: ["task" if "TLS" in note else "about_me"]}))
+    teach(rig, model, message, point("fact", note))
+    assert [(entry.text, entry.state) for entry in rig.journal.entries()] == [
+        (note, "applied" if is_saved else "pending")
+    ]
+
+
 def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(start, model):
     old, new = "Push on Fridays.", "never force a push"
     rig = start(labelled(model, {old: ["rule"], new: ["rule"]}))
@@ -199,7 +217,7 @@ def test_what_is_labelled_and_gets_no_note_is_still_accounted_for(start, model):
     teach(rig, model, "tabs, people")
     assert refused(rig) == [("tabs, people", reading.NO_LESSON)]
     teach(rig, model, "bin the thing", point("fact", "Has a thing."))
-    assert rig.notes() == [] and NOTHING_TO_FORGET in rig.told[-1]
+    assert rig.notes() == [] and NOTHING_TO_FORGET in rig.told[-2]
 
 
 def test_a_first_message_that_seems_to_refer_back_is_proposed(rig, model):
