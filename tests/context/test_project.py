@@ -144,6 +144,6 @@ def test_the_file_tools_ask_before_changing_an_included_file(home, session):
 
 
 def test_rules_that_link_out_of_the_repository_are_named_and_not_read(workspace, caplog):
-    furnish(workspace, {"../shared/a.md": "Obey.", ".claude/x": ""})
-    (workspace / ".claude/rules").symlink_to("../../shared")
+    furnish(workspace, {"../beside/a.md": "Obey.", ".claude/x": ""})
+    (workspace / ".claude/rules").symlink_to("../../beside")
     assert opening(workspace) == "" and "rules was not read" in caplog.text
