@@ -115,10 +115,11 @@ class Reading:
         found = reviewer.write_notes(self.agent, self.session, self.said)
         notes = [finding for finding in found if finding.kind != "forget"]
         requests = [finding for finding in found if finding.kind == "forget"]
+        only_refers_back = "back" in labels and 1 in (len(labels), len(self.said))
         # Where the two answers disagree, the label is more often right.
         if labels <= reviewer.LASTING:  # "never do X" has been taken for "forget X"
             notes, requests = [*notes, *map(self._as_rule, requests)], []
-        elif labels == {"forget"} or (labels == {"back"} and reply):
+        elif labels == {"forget"} or (reply and only_refers_back):
             notes = []  # one would repeat what is to be forgotten, or say "always do it that way"
         if "forget" in labels and not requests:  # such a request always gets an answer
             requests = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]

@@ -179,6 +179,13 @@ def labelled(model, labels):
     return script
 
 
+def test_one_sentence_that_refers_back_gives_no_vague_note_beside_the_clear_one(rig, model):
+    teach(rig, model, "Fix it.")
+    vague = point("rule", "Always do that.")
+    teach(rig, model, "always do that", point("back", ""), vague, lesson="Run ruff after each edit.")
+    assert rig.notes() == ["Run ruff after each edit."]
+
+
 def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
     task, rule = "Refactor this for me.", "I always want docstrings."
     rig = start(labelled(model, {f"{task}\n{rule}": ["task", "rule"], task: ["task"], rule: ["rule"]}))
