@@ -12,7 +12,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -27,6 +27,7 @@ from lamarck.tools.output import CapturedOutput
 TAG = "LAMARCK_COMMAND"
 SETTLE_SECONDS = 0.2  # for a helper that ends just after its command
 GRACE_SECONDS = 2.0
+STOP_ROUNDS = 5
 KEPT_AFTER_ENDING = 20
 log = logging.getLogger(__name__)
 
@@ -60,9 +61,11 @@ class Leftover:
         self.seen = _with_children([*self.seen, *_tagged(self.tag, psutil.pids())])
         return self.seen
 
+    def attached(self) -> set[psutil.Process]:
+        return _with_children(one for one in self.processes() if _session_of(one) == self.shell)
+
     def detached(self) -> set[psutil.Process]:
-        found = self.processes()
-        return found - _with_children(one for one in found if _session_of(one) == self.shell)
+        return self.processes() - self.attached()
 
 
 class Background:
@@ -111,9 +114,9 @@ class Background:
             leftovers, self._leftovers = self._leftovers, []
         staying = _tagged(self._prefix, psutil.pids())  # also any that `adopt` was too early to see
         for left in leftovers:
-            staying += (detached := left.detached())
-            if attached := left.seen - detached:
-                staying += stop(attached)
+            staying += left.detached()
+            if left.attached():
+                staying += stop_all(left.attached)
                 log.warning("Stopped what this command left running: %s", one_line(left.command))
             left.watchdog.dismiss()
         alive = set(filter(_is_alive, staying))
@@ -122,6 +125,16 @@ class Background:
                 if process.parent() not in alive:
                     name = one_line(" ".join(process.cmdline()))
                     log.warning("Still running: %s. To end it: kill %d", name, process.pid)
+
+
+def stop_all(find: Callable[[], set[psutil.Process]]) -> list[psutil.Process]:
+    """It looks again after each round, since a process can start another just before it is stopped."""
+    for _ in range(STOP_ROUNDS):
+        if not (running := find()):
+            return []
+        if stubborn := stop(running):
+            return stubborn
+    return list(find())
 
 
 def stop(processes: set[psutil.Process]) -> list[psutil.Process]:

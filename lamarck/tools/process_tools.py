@@ -14,7 +14,7 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
 from lamarck.storage.text import scrub
-from lamarck.tools.background import Background, Leftover, Starter, one_line, output_files, stop
+from lamarck.tools.background import Background, Leftover, Starter, one_line, output_files, stop_all
 from lamarck.tools.output import REST_OF_A_KEY, plain, then
 from lamarck.tools.workspace import marker
 
@@ -55,9 +55,9 @@ class ProcessTools:
     def process_stop(self, number: int, session: Session) -> str:
         """Stop a background process, and all that it started."""
         left = self._one(number, session)
-        if not (running := left.processes()):
+        if not left.processes():
             return f"Number {number} had already ended."
-        if stubborn := stop(running):
+        if stubborn := stop_all(left.processes):
             raise LamarckError(f"Process {stubborn[0].pid} could not be stopped. It may be another user's.")
         return f"Stopped number {number}: {one_line(left.command)}"
 
