@@ -119,6 +119,15 @@ def gateway_on_a_full_disk(disk):
         wire = rig.start()
         wire.say("boss", "hold on")
         until(lambda: rig.holding)
+        finish, tried = rig.gateway.answering._finish, []
+
+        def finish_and_say_so(*arguments):
+            try:
+                finish(*arguments)
+            finally:
+                tried.append(True)
+
+        rig.gateway.answering._finish = finish_and_say_so  # the disk stays full until this has been tried
         rig.home.db.run("PRAGMA wal_checkpoint(TRUNCATE)")
         with full(disk):
             try:
@@ -127,7 +136,7 @@ def gateway_on_a_full_disk(disk):
             except LamarckError as error:
                 refusal = str(error)
             rig.release.set()
-            until(lambda: rig.gateway.answering._turns == {})
+            until(lambda: tried)
         answers = [wire.heard("boss", 1), wire.ask("ana", "Now?")]
     return {"said": said.getvalue(), "refusal": refusal, "answers": answers}
 
