@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Queue
 from typing import Any, Literal, TypeVar
 
 from lamarck.core.events import Event, Kind
@@ -65,7 +65,7 @@ class Session:
     approver: Callable[[Approval], bool] | None = None
     messages: list[Message] = field(default_factory=list)
     prefix: Prefix | None = None
-    inbox: SimpleQueue[UserMessage] = field(default_factory=SimpleQueue)
+    inbox: Queue[UserMessage] = field(default_factory=Queue)
     cancel: threading.Event = field(default_factory=threading.Event)
     record: Callable[[Message], None] | None = None
     spans: list[Event] = field(default_factory=list)  # started and not yet ended, outermost first

@@ -5,7 +5,7 @@ There is one implementation of a run. These two only put it on a thread.
 
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, wait
-from queue import SimpleQueue
+from queue import Queue
 from typing import TypeVar
 
 from lamarck.core.events import Event, Listener
@@ -28,7 +28,7 @@ async def awaited(run: Callable[[], T], session: Session) -> T:
 
 
 def watched(run: Callable[[], T], session: Session, listeners: list[Listener]) -> Generator[Event, None, T]:
-    events: SimpleQueue[Event | None] = SimpleQueue()
+    events: Queue[Event | None] = Queue()
 
     def collect(event: Event) -> None:
         if event.session == session.id:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any
 
 from pydantic_core import to_json
@@ -185,7 +185,7 @@ class _Exchange:
     """What the caller and the worker share during one call."""
 
     def __init__(self) -> None:
-        self.queue: SimpleQueue[str | AssistantMessage | ModelError] = SimpleQueue()
+        self.queue: Queue[str | AssistantMessage | ModelError] = Queue()
         self.abandoned = threading.Event()
         self.stream: Any = None
         self.has_spoken = False

@@ -1,12 +1,15 @@
 """Errors, silence and cancellation, through the real SDKs, against local fakes."""
 
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from lamarck.core.errors import Cancelled, ModelError
+from lamarck.models.remote import CANCEL_POLL_SECONDS
 from tests.fakes import FakeProvider
 from tests.support.providers import HELLO, each_provider, ignore, model_for
 
@@ -100,6 +103,26 @@ def test_a_web_page_a_silent_server_and_no_server_are_explained(provider):
     with pytest.raises(ModelError, match=r"Cannot reach.*LLM_BASE_URL") as caught:
         model_for(fake)(HELLO, ignore)
     assert caught.value.fault == "unavailable"
+
+
+def test_ctrl_c_that_is_handled_as_a_wait_ends_still_cancels():
+    request = replace(HELLO, cancel=threading.Event())
+
+    def on_a_busy_machine(*_):
+        request.cancel.set()
+        time.sleep(2 * CANCEL_POLL_SECONDS)
+
+    def press():
+        fake.stalled.wait(60)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    before = signal.signal(signal.SIGUSR1, on_a_busy_machine)
+    with ThreadPoolExecutor(1) as pool, FakeProvider("openai_compat", lambda request: "Hi") as fake:
+        fake.stall()
+        pool.submit(press)
+        with pytest.raises(Cancelled):
+            model_for(fake)(request, ignore)
+    signal.signal(signal.SIGUSR1, before)
 
 
 @each_provider

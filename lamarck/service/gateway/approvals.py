@@ -10,7 +10,7 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import get_args
 
 from lamarck.core.errors import Cancelled, Refused
@@ -37,7 +37,7 @@ class Question:
     received: InboxRow
     choices: tuple[Choice, ...] = ()
     code: str = field(default_factory=lambda: str(100_000 + secrets.randbelow(900_000)))
-    verdict: SimpleQueue[bool | Lasting | Choice | Correction] = field(default_factory=SimpleQueue)
+    verdict: Queue[bool | Lasting | Choice | Correction] = field(default_factory=Queue)
 
     def is_answered_by(self, answer: str) -> bool:
         return self.yes_in(answer) is not None

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import NoReturn, TypeVar
 
 import psutil
@@ -99,7 +99,7 @@ class Attempt:
         self.leases, self.card, self.terms = leases, card, leases.terms
         self.cancel = threading.Event()
         self.outcome: CardResult | None = None
-        self._news: SimpleQueue[CardResult | Exception] = SimpleQueue()
+        self._news: Queue[CardResult | Exception] = Queue()
         self._started = self._renewed = time.monotonic()
 
     def work(self, task: Task) -> CardResult:

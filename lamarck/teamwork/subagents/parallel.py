@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from lamarck.core.errors import Cancelled, LamarckError
 from lamarck.core.session import Approval, Session
@@ -25,7 +25,7 @@ class Batch:
         self.floor = threading.RLock()  # held by whoever is using the screen
         # Not the parent's own flag: that is lowered when its run ends, perhaps before a child has looked.
         self._cancel = threading.Event()
-        self._mail: SimpleQueue[tuple[Approval, Future[bool]] | None] = SimpleQueue()
+        self._mail: Queue[tuple[Approval, Future[bool]] | None] = Queue()
 
     def run(self, tasks: Sequence[Task], work: Callable[[Task, Session], Report], limit: int) -> list[Report]:
         """The reports, in the order of the tasks."""
