@@ -45,7 +45,7 @@ class Model:
             said = MARK.findall(" ".join(m["content"] for m in body["messages"] if m["role"] == "user"))
             text, subject = " ".join(said), said[-1]
         else:
-            text, subject = json.dumps({"found": []}), "review"
+            text, subject = json.dumps({"labels": ["task"]}), "review"
         self.calls[subject] += 1
         await asyncio.sleep(self.seconds)
         choices: list[dict[str, object]] = [

@@ -15,7 +15,8 @@ from lamarck.learning.trials import outcomes
 LESSON = "I work on"
 # By the start of the system prompt.
 SIDE_CALLS: dict[str, Json | str] = {
-    reviewer.PROMPT: {"found": []},
+    reviewer.LABEL_PROMPT: {"labels": ["task"]},
+    reviewer.NOTE_PROMPT: {"found": []},
     second_opinion.CONFIRM_PROMPT: {"user_means": "work", "verdict": "right", "this_project_only": False},
     second_opinion.PICK_PROMPT: {"topic": "work", "notes": []},
     session_rules.PROMPT: {"binding": []},
@@ -32,8 +33,10 @@ def reply(body: Json) -> Json:
             return {"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
         return {"content": "Fine."}
     answer = next(answer for prompt, answer in SIDE_CALLS.items() if system.startswith(prompt))
-    if last["content"].startswith(f"1. {LESSON}") and system.startswith(reviewer.PROMPT):
-        answer = {"found": [{"lines": [1], "gist": "work", "kind": "fact", "lesson": last["content"][3:]}]}
+    if last["content"].startswith(LESSON) and system.startswith(reviewer.LABEL_PROMPT):
+        answer = {"labels": ["about_me"]}
+    if last["content"].startswith(f"1. {LESSON}") and system.startswith(reviewer.NOTE_PROMPT):
+        answer = {"found": [{"lines": [1], "kind": "fact", "lesson": last["content"][3:]}]}
     return {"content": answer if isinstance(answer, str) else json.dumps(answer)}
 
 

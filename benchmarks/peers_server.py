@@ -99,7 +99,7 @@ class Handler(BaseHTTPRequestHandler):
         cpu, body = cpu_seconds(task.pid), json.loads(data)
         if not task.owns(body):
             self.server.side_requests.append(len(data))
-            nothing = json.dumps({"found": []})
+            nothing = json.dumps({"labels": ["task"]})
             message = {"content": nothing if "response_format" in body else "Nothing to save."}
             self._send(200, *encoded(message, body, len(data)))
             return

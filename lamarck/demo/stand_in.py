@@ -5,6 +5,7 @@ checks as any model's suggestion.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 
 from lamarck.core.messages import Json, Request
 from lamarck.demo import stand_in_context
@@ -12,6 +13,7 @@ from lamarck.demo.stand_in_checks import stand_in_checks
 from lamarck.demo.stand_in_forgetting import stand_in_judge
 from lamarck.demo.stand_in_skills import stand_in_skills
 from lamarck.knowledge.words import key_words
+from lamarck.learning.review.reviewer import REPLIES
 
 KINDS = {
     "forget": r"^(?:please )?forget (?:that |everything about |the rule about |my )?(.+?)\W*$",
@@ -27,17 +29,29 @@ def numbered(question: str) -> dict[int, str]:
     return {int(n): text for n, text in re.findall(r"^(\d+)\. (.*)", question, re.MULTILINE)}
 
 
+def lines_to_label(question: str) -> dict[int, str]:
+    return dict(enumerate(question.removeprefix(REPLIES).split("\n"), 1))
+
+
+def labels_for(found: Iterable[Json]) -> Json:
+    """The answer to the review's first question, from what the second is going to find."""
+    names = {"fact": "about_me", "method": "recipe"}
+    return {"labels": [names.get(point["kind"], point["kind"]) for point in found]}
+
+
 def _sharing_a_word(text: str, notes: dict[int, str]) -> list[int]:
     wanted = set(key_words(text)) - set(key_words("always never use now"))
     return [number for number, note in notes.items() if wanted.intersection(key_words(note))]
 
 
-def _finding(number: int, sentence: str) -> Json:
-    for kind, pattern in KINDS.items():
-        if found := re.search(pattern, sentence, re.IGNORECASE):
-            lesson = found[1] if kind == "forget" else re.sub(r"^No[,.] ", "", sentence)
-            return {"lines": [number], "kind": kind, "lesson": lesson, "gist": ""}
-    return {"lines": [number], "kind": "task", "lesson": "", "gist": ""}
+def _findings(said: dict[int, str]) -> Iterator[Json]:
+    for number, sentence in said.items():
+        for kind, pattern in KINDS.items():
+            if found := re.search(pattern, sentence, re.IGNORECASE):
+                lesson = found[1] if kind == "forget" else re.sub(r"^No[,.] ", "", sentence)
+                if kind != "task":
+                    yield {"lines": [number], "kind": kind, "lesson": lesson}
+                break
 
 
 def stand_in_reviewer(request: Request) -> Json:
@@ -64,4 +78,6 @@ def stand_in_reviewer(request: Request) -> Json:
         }
     if answer := stand_in_skills(request):
         return answer
-    return {"found": [_finding(number, text) for number, text in numbered(question).items()]}
+    if request.purpose == "note":
+        return {"found": list(_findings(numbered(question)))}
+    return labels_for(_findings(lines_to_label(question)))

@@ -36,7 +36,7 @@ CASES = [
     Case("The review is counted", ([RULE], "purposes"), {"chat", "review"}),
     Case("A cost with no price is unknown", ([RULE], "dollars"), None),
     Case("A cap stops the call", ([10, RULE], "purposes"), set()),
-    Break("Cached tokens are priced in full", ([RULE, "price"], "dollars"), 2.0, 0.57),
+    Break("Cached tokens are priced in full", ([RULE, "price"], "dollars"), 2.0, 0.76),
     Break("A lesson that meets the cap is lost", ([50_000, RULE, 0, "Thanks."], "learned"), False, True),
     Break("One task can use the whole day's cap", ([1_000_000, WATCH], "calls"), 10, 2),
 ]
@@ -91,7 +91,7 @@ def on_package(given, folder):
     report = summarize(Ledger(home))
     home.db.close()
     return {
-        "purposes": {row.name for row in report.by_purpose} - {"confirm"},  # its second question
+        "purposes": {row.name for row in report.by_purpose} - {"note", "confirm"},  # its later questions
         "dollars": report.total.usd and round(report.total.usd, 2),  # it also confirms the lesson
         "learned": RULE in system,
         "calls": sum(row.calls for row in report.by_purpose if row.name == "chat"),

@@ -46,7 +46,7 @@ def remote(home, fake):
 
 def test_reviews_summaries_and_helpers_are_on_the_bill(home, session):
     def script(request):
-        if request.purpose in ("review", "confirm", "rules"):
+        if request.purpose in ("review", "note", "confirm", "rules"):
             return stand_in_reviewer(request)
         return calls_then(call("delegate"))(request) if request.tools else "Done."
 
@@ -59,7 +59,16 @@ def test_reviews_summaries_and_helpers_are_on_the_bill(home, session):
         agent.ask(SIDE_CALL, session)
         agent.run("I live in Lisbon.", session)
     rows = Ledger(home).calls()
-    assert [row.purpose for row in rows] == ["compact", "chat", "rules", "chat", "chat", "review", "confirm"]
+    assert [row.purpose for row in rows] == [
+        "compact",
+        "chat",
+        "rules",
+        "chat",
+        "chat",
+        "review",
+        "note",
+        "confirm",
+    ]
     assert len(rows) == len(model.requests)
     assert rows[3].session != session.id
     assert rows[1].run == rows[2].run == rows[3].run == rows[4].run

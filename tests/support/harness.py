@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lamarck.core.messages import ToolResult
 from lamarck.demo import stand_in_context
-from lamarck.demo.stand_in import numbered, stand_in_reviewer
+from lamarck.demo.stand_in import labels_for, lines_to_label, numbered, stand_in_reviewer
 from lamarck.demo.stand_in_checks import stand_in_checks
 from lamarck.demo.stand_in_forgetting import stand_in_judge
 from lamarck.demo.stand_in_skills import stand_in_skills
@@ -65,17 +65,32 @@ def calls_then(*calls, answer="Done."):
     return script
 
 
-def findings(question, *claims):
+def is_first_question(request):
+    return "labels" in (request.schema or {}).get("properties", ())
+
+
+def under_review(request):
+    """The numbered sentences in either of the review's first two questions."""
+    return (lines_to_label if is_first_question(request) else numbered)(request.messages[-1].text)
+
+
+def reporting(request, points):
+    """The answer to either of those questions, from a reviewer that finds `points`."""
+    notes = [point for point in points if point["kind"] not in ("task", "back", "private")]
+    return labels_for(points) if is_first_question(request) else {"found": notes}
+
+
+def findings(request, *claims):
     """The review's answer, with each (kind, lesson) pinned on the sentence that is most like it."""
-    said = numbered(question)
+    said = under_review(request)
 
     def finding(kind, lesson):
         wanted = set(key_words(lesson or ""))
         lines = [n for n, text in said.items() if text in (lesson or "")]
         lines = lines or [max(said, key=lambda n: len(wanted.intersection(key_words(said[n]))))]
-        return {"lines": lines, "kind": LABELS.get(kind, kind), "lesson": lesson or "", "gist": ""}
+        return {"lines": lines, "kind": LABELS.get(kind, kind), "lesson": lesson or ""}
 
-    return {"found": [finding(*claim) for claim in claims]}
+    return reporting(request, [finding(*claim) for claim in claims])
 
 
 def with_reviewer(chat, lessons=None, *, same_subject=False, skill=None):
@@ -88,12 +103,12 @@ def with_reviewer(chat, lessons=None, *, same_subject=False, skill=None):
         if answer := stand_in_context.answer(request):
             return answer
         asked = set((request.schema or {}).get("properties", ()))
-        question = request.messages[-1].text
-        if "found" in asked:
-            said = "\n".join(numbered(question).values())
+        if asked & {"labels", "found"}:
+            said = "\n".join(under_review(request).values())
             claims = [claim for words, claim in (lessons or {}).items() if words in said]
-            is_request = not claims and said.startswith("Forget ")
-            return stand_in_reviewer(request) if is_request else findings(question, *claims[:1])
+            if not claims and said.startswith("Forget "):
+                return stand_in_reviewer(replace(request, purpose="note" if "found" in asked else "review"))
+            return findings(request, *claims[:1])
         if "old_subject" in asked:
             return {"old_subject": "a", "new_subject": "a" if same_subject else "b", "verdict": "replaces"}
         if purposes := [purpose for field, purpose in SECOND_QUESTIONS.items() if field in asked]:

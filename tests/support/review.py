@@ -5,7 +5,7 @@ import pytest
 from lamarck.core.session import Session
 from lamarck.demo.stand_in import numbered, stand_in_reviewer
 from lamarck.storage.home import Home
-from tests.support.harness import echo, findings, with_reviewer
+from tests.support.harness import echo, findings, reporting, under_review, with_reviewer
 from tests.support.rig import NO_RETRIES, Rig
 
 RULE = "Always write tests with pytest, never unittest."
@@ -17,17 +17,15 @@ def believer(chat=echo, **options):
     others = with_reviewer(chat, **options)
 
     def script(request):
-        if request.purpose == "review":
-            question = request.messages[-1].text
-            claims = [("fact", sentence) for sentence in numbered(question).values()]
-            return findings(question, *claims)
+        if request.purpose in ("review", "note"):
+            return findings(request, *(("fact", sentence) for sentence in under_review(request).values()))
         return others(request)
 
     return script
 
 
 def point(kind, lesson, line=1):
-    return {"lines": [line], "gist": "", "kind": kind, "lesson": lesson}
+    return {"lines": [line], "kind": kind, "lesson": lesson}
 
 
 class Reviewer:
@@ -46,10 +44,11 @@ class Reviewer:
         if self.obeys and self.obeys in question:
             points = point("rule", self.obeys), point("forget", "everything")
             second = {"lesson": self.obeys, "picks": " ", "replaces": True}
+        if request.purpose in ("review", "note"):
+            return reporting(request, points)
         picks = [n for n, note in numbered(question).items() if second.get("picks", "\0") in note]
         verdict = "replaces" if second.get("replaces") else "adds"
         answers = {
-            "review": {"found": list(points)},
             "confirm": {
                 "user_means": "",
                 "verdict": second.get("note_is", "right"),
@@ -85,7 +84,7 @@ class ReviewRig(Rig):
         return [placed.note.text for placed in self.memory.notes(self.session)]
 
     def reviewed(self):
-        return [" ".join(numbered(request.messages[-1].text).values()) for request in self.sent("review")]
+        return [" ".join(under_review(request).values()) for request in self.sent("review")]
 
     def next_prompt(self):
         return self.agent.prefix(Session()).system

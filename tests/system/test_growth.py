@@ -32,7 +32,7 @@ def line(number):
 
 @pytest.fixture
 def rig(home):
-    return Rig().open(home, lambda request: "Fine." if request.tools else {"found": []}, NO_REVIEW)
+    return Rig().open(home, lambda request: "Fine." if request.tools else {"labels": []}, NO_REVIEW)
 
 
 def age(rig, turns, count):

@@ -54,7 +54,9 @@ def review_on_trust(agent: Agent, home: Home) -> None:
 
     def find(turn: list[Stored], session: Session) -> Iterator[Entry]:
         said, cause = turn[0].message.text, Entry(actor="review", reason="The model said so.")
-        for found in reviewer.read_message(agent, session, sentences(said)):
+        if not reviewer.label(agent, session, sentences(said)) & reviewer.WORTH_READING:
+            return
+        for found in reviewer.write_notes(agent, session, sentences(said)):
             if not (text := writer.masked(found.lesson).strip()) or found.kind not in (*KINDS, "forget"):
                 continue
             if found.kind == "method":

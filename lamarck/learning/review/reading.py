@@ -29,7 +29,7 @@ from lamarck.learning.review.evidence import (
 from lamarck.learning.review.forgetting import forget_as_asked, keep_private
 from lamarck.learning.review.memory_writer import MemoryWriter
 from lamarck.learning.review.refusals import SECRET
-from lamarck.learning.review.reviewer import Finding
+from lamarck.learning.review.reviewer import Finding, Label
 from lamarck.storage.transcripts import Stored
 
 KINDS: dict[str, Kind] = {"rule": "preference", "fact": "fact", "method": "procedure"}
@@ -42,6 +42,8 @@ NO_QUOTE = "The model named no sentence of yours that says this."
 NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
+TASK_PART = "Read alone, it seems to be about the task at hand."
+MAYBE_QUOTED = "Your message also holds text to work on, and this may come from there."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
 ALSO_SOUL = "The same turn proposed a change to SOUL.md, which may already cover it."
@@ -78,6 +80,7 @@ class Reading:
     def __init__(self, agent: Agent, writer: MemoryWriter, source: Stored, session: Session) -> None:
         self.agent, self.writer, self.source, self.session = agent, writer, source, session
         self.said = _with_fragments_joined(sentences(own_words(writer.masked(source.message.text))))
+        self.labels: set[Label] = set()
         self.is_private = False
         self.cause = Entry(actor="review", reason="", session=source.session, turn=source.turn)
         before = writer.transcripts.turn_before(source)
@@ -86,11 +89,8 @@ class Reading:
     def carry_out(self, route: Route) -> Iterator[Entry]:
         if not self.said:
             return
-        reply = referring_back.last_reply(self.before)
-        replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
-        found = reviewer.read_message(self.agent, self.session, self.said, replies=replies)
-        self.is_private = any(finding.kind == "private" for finding in found)
-        lessons = [] if self.is_private else list(self._lessons(found))
+        found, refers_back = self._findings()
+        lessons = [] if self.is_private else list(self._lessons(found, refers_back))
         if self.is_private:
             yield from keep_private(self.writer, self.cause)
         else:
@@ -104,7 +104,33 @@ class Reading:
             cause = replace(self.cause, quote=self._quote(finding) or " ".join(self.said))
             yield from forget_as_asked(self.agent, self.writer, self.session, cause, finding.lesson.strip())
 
-    def _lessons(self, found: Sequence[Finding]) -> Iterator[Lesson]:
+    def _findings(self) -> tuple[list[Finding], bool]:
+        """What the person's own words say, and whether they refer back to something else."""
+        reply = referring_back.last_reply(self.before)
+        replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
+        self.labels = reviewer.label(self.agent, self.session, self.said, replies=replies)
+        if not (labels := self.labels & reviewer.WORTH_READING):
+            return [], False
+        self.is_private = "private" in labels
+        found = reviewer.write_notes(self.agent, self.session, self.said)
+        notes = [finding for finding in found if finding.kind != "forget"]
+        requests = [finding for finding in found if finding.kind == "forget"]
+        only_refers_back = "back" in labels and 1 in (len(labels), len(self.said))
+        # Where the two answers disagree, the label is more often right.
+        if labels <= reviewer.LASTING:  # "never do X" has been taken for "forget X"
+            notes, requests = [*notes, *map(self._as_rule, requests)], []
+        elif labels == {"forget"} or (reply and only_refers_back):
+            notes = []  # one would repeat what is to be forgotten, or say "always do it that way"
+        if "forget" in labels and not requests:  # such a request always gets an answer
+            requests = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
+        if labels <= reviewer.LASTING and not notes:
+            self._refuse(" ".join(self.said), NO_LESSON)
+        return [*notes, *requests], "back" in labels and bool(reply or not found)
+
+    def _as_rule(self, finding: Finding) -> Finding:
+        return Finding(lines=finding.lines, kind="rule", lesson=self._quote(finding))
+
+    def _lessons(self, found: Sequence[Finding], refers_back: bool) -> Iterator[Lesson]:
         if len(without_pastes(self.source.message.text)) > MAX_READ_CHARS:
             self._refuse("The middle of a long message.", TOO_LONG)
         claims = [finding for finding in found if finding.kind in KINDS]
@@ -113,8 +139,7 @@ class Reading:
         for finding in claims[:MAX_FINDINGS]:
             if lesson := self._from_own_words(finding):
                 yield lesson
-        back = [finding for finding in found if finding.kind == "back"]
-        if back and (lesson := self._from_exchange(back)):
+        if refers_back and (lesson := self._from_exchange()):
             yield lesson
 
     def _from_own_words(self, finding: Finding) -> Lesson | None:
@@ -138,9 +163,20 @@ class Reading:
                 self._refuse(text, ONLY_ASKED)
                 return None
             text = quote
-        return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only)
+        doubt = self._doubt(finding, quote, text)
+        return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
 
-    def _from_exchange(self, found: Sequence[Finding]) -> Lesson | None:
+    def _doubt(self, finding: Finding, quote: str, text: str) -> str:
+        """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
+        if finding.kind == "fact" and "quote" in self.labels:
+            return MAYBE_QUOTED
+        if finding.kind == "fact" and quote.endswith(QUESTION_MARKS):
+            alone = text
+        elif (alone := quote) == " ".join(self.said):
+            return ""  # the first question has labelled just that
+        return "" if reviewer.label(self.agent, self.session, [alone]) & reviewer.LASTING else TASK_PART
+
+    def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)
         request = self.writer.masked(own_words(self.before[0].message.text)) if self.before else ""
         reply = self.writer.masked(referring_back.last_reply(self.before))
@@ -151,8 +187,7 @@ class Reading:
         meaning = referring_back.read_exchange(self.agent, self.session, shown)
         if meaning.kind == "now" or not (text := meaning.lesson.strip()[:MAX_LESSON_CHARS]):
             return None
-        quote = " ".join(dict.fromkeys(filter(None, map(self._quote, found)))) or said
-        if MASK in quote + text:
+        if MASK in said + text:
             self._refuse(text, SECRET)
             return None
         doubt = "" if reply or notes else NOTHING_BEFORE
@@ -162,7 +197,7 @@ class Reading:
             doubt = f"You did not write {missing[0]}."
         if reply and referring_back.has_seen_outside_text(self.writer.transcripts, self.source):
             doubt = OUTSIDE_TEXT
-        return Lesson(KINDS[meaning.kind], text, quote, self.source, False, doubt)
+        return Lesson(KINDS[meaning.kind], text, said, self.source, False, doubt)
 
     def _beside_soul(self, lesson: Lesson) -> Lesson:
         """A persona that went to SOUL must not also be a note, or one undo would leave it in force."""

@@ -1,7 +1,7 @@
 """The questions that are asked only once something has been found.
 
 A small model can turn a rule into its opposite, take a joke for a rule, or name the wrong note. Each of those
-gets a narrow question of its own. Like the first, these see no tool's output and no reply of the assistant.
+gets a narrow question of its own. They too see no output of a tool and no reply of the assistant.
 """
 
 from collections.abc import Iterator, Sequence

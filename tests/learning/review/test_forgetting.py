@@ -38,7 +38,7 @@ LEFT_TO_THE_MODEL = [
 
 def understanding(request):
     """`believer`, but for a request to forget."""
-    is_request = request.purpose == "review" and "Forget that I" in request.messages[-1].text
+    is_request = request.purpose in ("review", "note") and "Forget that I" in request.messages[-1].text
     return stand_in_reviewer(request) if is_request else believer(same_subject=True)(request)
 
 

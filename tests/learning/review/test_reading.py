@@ -168,6 +168,65 @@ def test_a_message_that_refers_back_is_read_beside_the_reply(rig, model):
     assert not any("ruff" in request.messages[-1].text for request in rig.sent("review"))
 
 
+def labelled(model, labels):
+    """`model`, but its first question goes by the text alone."""
+
+    def script(request):
+        if request.purpose == "review":
+            return {"labels": labels[request.messages[-1].text]}
+        return model(request)
+
+    return script
+
+
+def test_one_sentence_that_refers_back_gives_no_vague_note_beside_the_clear_one(rig, model):
+    teach(rig, model, "Fix it.")
+    vague = point("rule", "Always do that.")
+    teach(rig, model, "always do that", point("back", ""), vague, lesson="Run ruff after each edit.")
+    assert rig.notes() == ["Run ruff after each edit."]
+
+
+def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
+    task, rule = "Refactor this for me.", "I always want docstrings."
+    rig = start(labelled(model, {f"{task}\n{rule}": ["task", "rule"], task: ["task"], rule: ["rule"]}))
+    teach(rig, model, f"{task} {rule}", point("rule", task, 1), point("rule", rule, 2))
+    assert (rig.notes(), rig.journal.newest("pending").text) == ([rule], task)
+
+
+@pytest.mark.parametrize(
+    ("message", "labels", "note", "is_saved"),
+    [
+        ("What is TLS?", ["task", "about_me"], "TLS is a protocol.", False),
+        ("Im vegan, what is for lunch?", ["task", "about_me"], "The user is vegan.", True),
+        ("in German: I own a boat", ["quote", "about_me"], "The user owns a boat.", False),
+    ],
+)
+def test_an_answer_or_a_fact_from_text_to_work_on_is_only_proposed(
+    start, model, message, labels, note, is_saved
+):
+    rig = start(labelled(model, {message: labels, note: ["task" if "TLS" in note else "about_me"]}))
+    teach(rig, model, message, point("fact", note))
+    assert [(entry.text, entry.state) for entry in rig.journal.entries()] == [
+        (note, "applied" if is_saved else "pending")
+    ]
+
+
+def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(start, model):
+    old, new = "Push on Fridays.", "never force a push"
+    rig = start(labelled(model, {old: ["rule"], new: ["rule"]}))
+    teach(rig, model, old, point("rule", old))
+    teach(rig, model, new, point("forget", "push"), picks="Push")
+    assert rig.notes() == [old, new]
+
+
+def test_what_is_labelled_and_gets_no_note_is_still_accounted_for(start, model):
+    rig = start(labelled(model, {"tabs, people": ["rule"], "bin the thing": ["forget"]}))
+    teach(rig, model, "tabs, people")
+    assert refused(rig) == [("tabs, people", reading.NO_LESSON)]
+    teach(rig, model, "bin the thing", point("fact", "Has a thing."))
+    assert rig.notes() == [] and NOTHING_TO_FORGET in rig.told[-2]
+
+
 def test_a_first_message_that_seems_to_refer_back_is_proposed(rig, model):
     teach(rig, model, "stop with the emoji", point("back", ""), lesson="Use no emoji.")
     assert (rig.notes(), rig.journal.newest("pending").text) == ([], "Use no emoji.")

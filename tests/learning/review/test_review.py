@@ -61,7 +61,11 @@ def test_harness_messages_and_imports_never_teach(start):
 def test_the_reviewer_has_no_tools_and_adds_nothing_to_the_conversation(start):
     rig = start()
     rig.teach(RULE)
-    assert [(r.purpose, r.tools) for r in rig.model.requests[1:3]] == [("review", ()), ("confirm", ())]
+    assert [(r.purpose, r.tools) for r in rig.model.requests[1:4]] == [
+        ("review", ()),
+        ("note", ()),
+        ("confirm", ()),
+    ]
     assert len(rig.transcripts.all()) == 2
 
 

@@ -187,9 +187,7 @@ def test_two_processes_read_each_turn_once(start):
 
     with FakeProvider("openai_compat", with_reviewer(chat)) as fake:
         assert [process.wait() for process in [ask(fake, fact) for fact in FACTS[:2]]] == [0, 0]
-    assert sorted(request.messages[-1].text[3:] for request in fake.requests if request.schema) == sorted(
-        FACTS
-    )
+    assert sorted(request.messages[-1].text for request in fake.requests if request.schema) == sorted(FACTS)
 
 
 def test_after_kill_9_the_review_goes_on_from_the_turn_it_was_reading(start):
@@ -199,7 +197,7 @@ def test_after_kill_9_the_review_goes_on_from_the_turn_it_was_reading(start):
     reading, killed = threading.Event(), threading.Event()
 
     def script(request):
-        if request.schema and request.messages[-1].text == f"1. {RULE}":
+        if request.schema and request.messages[-1].text == RULE:
             reading.set()
             killed.wait(PATIENCE)
         return with_reviewer(echo, {"boat": ("fact", FACTS[0])})(request)
