@@ -30,7 +30,8 @@ docs: .venv/installed
 	$(BIN)/python scripts/record.py
 
 check-docs: .venv/installed # the tests check the chapters' READMEs, as they run each script
-	$(BIN)/python scripts/sync_docs.py --check README.md site/pages/*.md
+	$(BIN)/python scripts/sync_docs.py --check README*.md site/pages/*.md
+	$(BIN)/python scripts/translations.py
 	$(BIN)/python scripts/record.py --check
 
 site: .venv/installed-dev

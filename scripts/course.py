@@ -6,6 +6,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 STEP = re.compile(r"^# --- (?:\d+\. .+|The experiment) ---\n", re.MULTILINE)
+BLOCK = re.compile(r"^(<!-- (\w+):(.*?)-->\n).*?^(<!-- end -->)", re.DOTALL | re.MULTILINE)
+CHINESE = ".zh-CN.md"
+TRANSLATED_IN_THE_MANUAL = ["index", "install", "providers", "faq", "glossary"]
+TRANSLATED_IN_THE_MANUAL += ["setup-ollama", "setup-hosted"]  # where Install sends a new user
 PARTS = {  # by the chapter that opens each
     "s01": "I. An agent that learns",
     "s05": "II. Keeping skills tidy",
@@ -101,6 +105,20 @@ def parts() -> dict[str, list[Chapter]]:
     for chapter in chapters():
         found.setdefault(PARTS.get(chapter.tag) or list(found)[-1], []).append(chapter)
     return found
+
+
+def translated_pages() -> list[Path]:
+    """The English pages that have a Chinese edition."""
+    manual = [ROOT / "site" / "pages" / f"{name}.md" for name in TRANSLATED_IN_THE_MANUAL]
+    return [ROOT / "README.md", *(chapter.readme for chapter in chapters()), *manual]
+
+
+def chinese(page: Path) -> Path:
+    return page.with_name(english(page).stem + CHINESE)
+
+
+def english(page: Path) -> Path:
+    return page.with_name(page.name.replace(CHINESE, ".md"))
 
 
 def purpose(module: Path) -> str:

@@ -31,9 +31,7 @@ from textwrap import dedent
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.course import ROOT, Chapter, chapters, parts
-
-BLOCK = re.compile(r"^(<!-- (\w+):(.*?)-->\n).*?^(<!-- end -->)", re.DOTALL | re.MULTILINE)
+from scripts.course import BLOCK, ROOT, Chapter, chapters, chinese, parts, translated_pages
 
 
 def fenced(language: str, text: str) -> str:
@@ -197,11 +195,11 @@ def main() -> int:
     parser.add_argument("files", nargs="*", type=Path)
     args = parser.parse_args()
     everything = [
-        ROOT / "README.md",
-        *(chapter.readme for chapter in chapters()),
+        *translated_pages(),
+        *filter(Path.exists, map(chinese, translated_pages())),
         *ROOT.glob("site/pages/*.md"),
     ]
-    pages = [file.resolve() for file in args.files] or everything
+    pages = [file.resolve() for file in args.files] or list(dict.fromkeys(everything))
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # most of the time goes on running the chapters
         texts = list(pool.map(filled, pages))
     stale = 0

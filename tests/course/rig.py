@@ -7,6 +7,7 @@ Each chapter has a file `test_<its folder>.py` here. Beside tests of its own, it
     CASES              one table of cases, for the script and for the package
     on_script(given, stage), on_package(given, folder)      what each of the two makes of a case
     SUGGESTED          for each of the chat's three suggestions, text that typing it must print
+    IN_CHINESE         the three as the translation prints them, each with text that typing it must print
 """
 
 from dataclasses import dataclass

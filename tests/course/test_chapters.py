@@ -12,7 +12,7 @@ import pytest
 import llm
 import terminal
 from scripts import sync_docs
-from scripts.course import ROOT, chapters
+from scripts.course import ROOT, chapters, chinese, english
 from tests.course.rig import Break, Case, stage_for
 
 CHAPTERS = [chapter for chapter in chapters() if chapter.tag.startswith("s")]
@@ -33,8 +33,8 @@ def stage(chapter, folder):
     return stage_for(module(chapter, "stand_in").reply, folder)
 
 
-def section(chapter, title):
-    return chapter.readme.read_text("utf-8").partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+def section(chapter, title, edition=english):
+    return edition(chapter.readme).read_text("utf-8").partition(f"\n## {title}\n")[2].partition("\n## ")[0]
 
 
 def course_up_to(chapter, folder):
@@ -56,7 +56,8 @@ def test_it_runs_with_no_package_and_no_later_chapter_and_prints_what_its_readme
     assert [path.name for path in tmp_path.iterdir()] == ["course"], "it wrote outside its temporary home"
     monkeypatch.setattr(sync_docs, "_output", lambda script: done.stdout)
     assert "<!-- run: " in section(chapter, "The problem")
-    assert sync_docs.filled(chapter.readme) == chapter.readme.read_text("utf-8"), "stale: run `make docs`"
+    for page in (chapter.readme, chinese(chapter.readme)):
+        assert sync_docs.filled(page) == page.read_text("utf-8"), "stale: run `make docs`"
 
 
 @each_chapter
@@ -107,15 +108,20 @@ def test_the_script_and_the_package_agree_except_where_the_readme_says(chapter, 
 
 
 @each_chapter
+@pytest.mark.parametrize("language", ["English", "Chinese"])
 def test_the_chat_handles_its_three_suggestions_and_admits_what_it_cannot(
-    chapter, tmp_path, monkeypatch, capsys
+    chapter, language, tmp_path, monkeypatch, capsys
 ):
-    script = module(chapter, chapter.script.stem)
-    assert len(script.SUGGESTIONS) == 3
-    assert [
-        text for text in script.SUGGESTIONS if text not in " ".join(section(chapter, "Try it").split())
-    ] == []
-    typed = [*script.SUGGESTIONS, "Who won the cup in 1966?"]
+    script, tests = module(chapter, chapter.script.stem), own_tests(chapter)
+    if language == "English":
+        suggested = dict(zip(script.SUGGESTIONS, tests.SUGGESTED, strict=True))
+        shown, too_hard = section(chapter, "Try it"), "Who won the cup in 1966?"
+    else:
+        suggested = tests.IN_CHINESE
+        shown, too_hard = section(chapter, "试一试", chinese), "1966 年的世界杯是谁赢的？"
+    assert len(suggested) == 3
+    assert [text for text in suggested if text not in " ".join(shown.split())] == []
+    typed = [*suggested, too_hard]
     monkeypatch.setattr(sys, "stdin", io.StringIO("".join(f"{line}\n/marker\n" for line in typed)))
     monkeypatch.setattr(sys, "argv", [str(chapter.script), "--chat", "--home", str(tmp_path / "chat")])
     monkeypatch.setattr(terminal, "ask_person", lambda question: True)
@@ -124,7 +130,7 @@ def test_the_chat_handles_its_three_suggestions_and_admits_what_it_cannot(
     terminal.main(script.build, script.experiment, reply, script.SUGGESTIONS, prepare)
     printed = capsys.readouterr().out.partition(f"    {script.SUGGESTIONS[-1]}\n")[2]
     *answers, unknown, _ = re.split(r" *Commands: /.*\n", printed)
-    for answer, expected in zip(answers, own_tests(chapter).SUGGESTED, strict=True):
+    for answer, expected in zip(answers, suggested.values(), strict=True):
         assert expected in answer
         assert llm.OUT_OF_DEPTH not in answer
     assert llm.OUT_OF_DEPTH in unknown

@@ -15,6 +15,11 @@ from tests.support.review import ReviewRig
 
 OFF = {"review": lambda agent, session, said: None}
 SUGGESTED = ["unittest", "✦ Learned: Use pytest.", '1. Learned: Use pytest. (you said "no, use pytest")']
+IN_CHINESE = {
+    "给 add(a, b) 写一个简短的 Python 测试。": "unittest",
+    "不，用 pytest": "✦ Learned: 用 pytest。",
+    "/learned": '1. Learned: 用 pytest。 (you said "不，用 pytest")',
+}
 
 
 def fails(stage):
