@@ -11,12 +11,12 @@ CHINESE = ".zh-CN.md"
 TRANSLATED_IN_THE_MANUAL = ["index", "install", "providers", "faq", "glossary"]
 TRANSLATED_IN_THE_MANUAL += ["setup-ollama", "setup-hosted"]  # where Install sends a new user
 PARTS = {  # by the chapter that opens each
-    "s01": "I. An agent that learns",
-    "s05": "II. Keeping skills tidy",
-    "s09": "III. Made to last",
-    "s13": "IV. Always on",
-    "s19": "V. Trusted with real work",
-    "l1": "Labs",
+    "s01": ("I. An agent that learns", "一、会学习的智能体"),
+    "s05": ("II. Keeping skills tidy", "二、整理技能"),
+    "s09": ("III. Made to last", "三、长期运行"),
+    "s13": ("IV. Always on", "四、随时在线"),
+    "s19": ("V. Trusted with real work", "五、承担真正的工作"),
+    "l1": ("Labs", "实验课"),
 }
 IN_THE_PACKAGE = {  # each chapter's folders or modules, under lamarck/
     "s01": "core",
@@ -72,19 +72,17 @@ class Chapter:
         """The script up to its experiment, cut at its numbered headings. Step 0 is the imports."""
         return STEP.split(self.script.read_text("utf-8"))[:-1]
 
-    @property
-    def title(self) -> str:
-        return self.readme.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+    def page(self, in_chinese: bool) -> Path:
+        return edition(self.readme, in_chinese)
 
     @property
-    def motto(self) -> str:
-        return self.readme.read_text("utf-8").split("\n")[2].strip("> *")
+    def places(self) -> list[Path]:
+        """The folders or modules that hold the package's version of its mechanism."""
+        return [ROOT / "lamarck" / name for name in IN_THE_PACKAGE[self.tag].split()]
 
     @property
     def modules(self) -> list[Path]:
-        """The package's version of its mechanism."""
-        places = [ROOT / "lamarck" / name for name in IN_THE_PACKAGE[self.tag].split()]
-        found = [path for place in places for path in (sorted(place.rglob("*.py")) or [place])]
+        found = [path for place in self.places for path in (sorted(place.rglob("*.py")) or [place])]
         return [path for path in found if path.name != "__init__.py"]
 
     @property
@@ -100,10 +98,11 @@ def chapters() -> list[Chapter]:
     return [Chapter(readme.parent) for pattern in patterns for readme in sorted(ROOT.glob(pattern))]
 
 
-def parts() -> dict[str, list[Chapter]]:
+def parts(in_chinese: bool) -> dict[str, list[Chapter]]:
     found: dict[str, list[Chapter]] = {}
     for chapter in chapters():
-        found.setdefault(PARTS.get(chapter.tag) or list(found)[-1], []).append(chapter)
+        name = PARTS[chapter.tag][in_chinese] if chapter.tag in PARTS else list(found)[-1]
+        found.setdefault(name, []).append(chapter)
     return found
 
 
@@ -119,6 +118,23 @@ def chinese(page: Path) -> Path:
 
 def english(page: Path) -> Path:
     return page.with_name(page.name.replace(CHINESE, ".md"))
+
+
+def is_chinese(page: Path) -> bool:
+    return page.name.endswith(CHINESE)
+
+
+def edition(page: Path, in_chinese: bool) -> Path:
+    """The page in that language, or in English if it has no translation."""
+    return chinese(page) if in_chinese and chinese(page).exists() else english(page)
+
+
+def title(page: Path) -> str:
+    return page.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def motto(readme: Path) -> str:
+    return readme.read_text("utf-8").split("\n")[2].strip("> *")
 
 
 def purpose(module: Path) -> str:

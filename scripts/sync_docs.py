@@ -8,9 +8,9 @@ A block starts with one of these comments and ends with `<!-- end -->`:
     <!-- step: 2 -->                                    a numbered step of the chapter's script (0: imports)
     <!-- run: s01_agent_loop/agent_loop.py 2 3 -->      a script's output, or numbered parts of it
     <!-- chapters: -->                                  the table of chapters
-    <!-- sources: -->                                   each chapter's modules, and Hermes Agent's
+    <!-- sources: -->                                   each chapter's place in the package, and in Hermes Agent
     <!-- chains: -->                                    the stages of the three chains, and what is in each
-    <!-- settings: -->                                  every setting
+    <!-- settings: -->                                  every setting with its default, under its table's name
     <!-- commands: -->                                  every command's usage
 """
 
@@ -27,11 +27,24 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from textwrap import dedent
+from textwrap import dedent, wrap
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.course import BLOCK, ROOT, Chapter, chapters, chinese, parts, translated_pages
+from scripts.course import (
+    BLOCK,
+    ROOT,
+    Chapter,
+    chapters,
+    chinese,
+    is_chinese,
+    motto,
+    parts,
+    title,
+    translated_pages,
+)
+
+COLUMNS = 110
 
 
 def fenced(language: str, text: str) -> str:
@@ -84,18 +97,18 @@ def _output(script: str) -> str:
 
 
 def chapter_table(page: Path) -> str:
-    rows = [
-        f"| {'' if number else f'**{part}**'} | {_title(page, chapter)} | {chapter.motto} |"
-        for part, members in parts().items()
-        for number, chapter in enumerate(members)
-    ]
-    return _table(["Part", "Chapter", "Motto"], rows)
+    in_chinese = is_chinese(page)
+    rows = []
+    for part, members in parts(in_chinese).items():
+        rows.append(f"| **{part}** | |")
+        rows += [f"| {_title(page, one)} | {motto(one.page(in_chinese))} |" for one in members]
+    return _table(["章节", "要点"] if in_chinese else ["Chapter", "Motto"], rows)
 
 
 def sources(page: Path) -> str:
     rows = []
     for chapter in chapters():
-        ours = (f"[{m.relative_to(ROOT / 'lamarck').as_posix()}]({_link(page, m)})" for m in chapter.modules)
+        ours = (f"[{m.relative_to(ROOT / 'lamarck').as_posix()}]({_link(page, m)})" for m in chapter.places)
         theirs = (f"`{name}`" for name in chapter.hermes_files)
         rows.append(f"| {_title(page, chapter)} | {', '.join(ours)} | {', '.join(theirs)} |")
     return _table(["Chapter", "In `lamarck/`", "In Hermes Agent 0.19.0"], rows)
@@ -127,12 +140,12 @@ def chains(page: Path) -> str:
 def settings(page: Path) -> str:
     from lamarck.__main__ import assembly
 
-    rows = [
-        f"| `{kind.table}.{name}` | `{json.dumps(default)}` | {kind.model_fields[name].description} |"
-        for kind in assembly().settings
-        for name, default in kind().model_dump(mode="json").items()
-    ]
-    return _table(["Setting", "Default", "Meaning"], rows)
+    lines = []
+    for kind in assembly().settings:
+        lines += ["", f"### `[{kind.table}]`", ""]
+        for name, default in kind().model_dump(mode="json").items():
+            lines.append(f"- `{name} = {json.dumps(default)}`: {kind.model_fields[name].description}")
+    return "\n".join([*lines, ""])
 
 
 def commands(page: Path) -> str:
@@ -155,7 +168,9 @@ def _usages(parser: argparse.ArgumentParser) -> Iterator[str]:
             yield from _usages(action)
     else:
         usage = " ".join(parser.format_usage().removeprefix("usage: ").replace("[-h]", "").split())
-        yield f"{usage}\n    {parser.description}"
+        usage = re.sub(r"\[[^][]*\]", lambda option: option[0].replace(" ", "\0"), usage)  # keeps each whole
+        lines = wrap(usage, COLUMNS, subsequent_indent=" " * 8, break_on_hyphens=False)
+        yield "\n".join([*lines, f"    {parser.description}"]).replace("\0", " ")
 
 
 def _table(columns: list[str], rows: list[str]) -> str:
@@ -163,7 +178,8 @@ def _table(columns: list[str], rows: list[str]) -> str:
 
 
 def _title(page: Path, chapter: Chapter) -> str:
-    return f"[{chapter.title}]({_link(page, chapter.readme)})"
+    readme = chapter.page(is_chinese(page))
+    return f"[{title(readme)}]({_link(page, readme)})"
 
 
 def _link(page: Path, target: Path) -> str:
