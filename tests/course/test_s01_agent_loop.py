@@ -14,6 +14,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"keep_transcripts": lambda agent: None}
 SUGGESTED = ["Done: hello", "Saved.", "- my cat is called Miso."]
+IN_CHINESE = {
+    "写一个打印 hello 的 hello.py，然后运行它。": "完成：hello",
+    "记住，我的猫叫 Miso。": "我记住了。",
+    "/notes": "- 我的猫叫 Miso。",
+}
 
 
 def fails(stage):
@@ -133,3 +138,21 @@ def test_a_command_that_runs_too_long_is_killed_with_its_children(tmp_path):
                 return
             time.sleep(0.1)
         pytest.fail("the child is still running")
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("帮我写个hello.py，输出“你好”并运行", "完成：你好"),
+        ("读一下 deploy.txt", "内容是：区域=eu"),
+        ("请打开deploy.txt。", "内容是：区域=eu"),
+        ("读一下 ../deploy.txt", "没有成功：../deploy.txt is outside the workspace."),
+        ("我的猫叫什么？", "你告诉过我：我的猫叫咪咪"),
+        ("我的狗叫什么名字", "我的笔记里没有。"),
+    ],
+)
+def test_other_lines_in_chinese(stage, said, answer):
+    (stage.workspace / "deploy.txt").write_text("区域=eu", "utf-8")
+    with stage.start(agent_loop.build) as agent:
+        stage.say(agent, "请记住我的猫叫咪咪")
+        assert stage.say(agent, said) == answer
