@@ -47,7 +47,9 @@ FIXED = ("identity", "safety")
 class PromptSettings(Settings):
     table = "prompt"
     off: list[str] = Field([], description="Sections to leave out of the system prompt.")
-    budgets: dict[str, PositiveInt] = Field({}, description="Characters by section, as {project = 16000}.")
+    budgets: dict[str, PositiveInt] = Field(
+        {}, description="Size limits of sections in characters, such as {project = 16000}."
+    )
 
     @field_validator("off", "budgets")
     @classmethod

@@ -21,13 +21,15 @@ TOKENS_PER_MESSAGE = 4
 
 class ContextSettings(Settings):
     table = "context"
-    max_tokens: int = Field(0, ge=0, description="Use no more of the model's window than this. 0: all of it.")
-    compact_at: float = Field(0.75, ge=0.5, le=0.95, description="Compact at this share of the window.")
+    max_tokens: int = Field(0, ge=0, description="Use at most this much of the context window. 0: all of it.")
+    compact_at: float = Field(
+        0.75, ge=0.5, le=0.95, description="Compact when a request would fill this share of the window."
+    )
     result_tokens: int = Field(
-        8_000, ge=200, description="Store a longer tool result. A sixth of the window, if that is less."
+        8_000, ge=200, description="Shorten a tool result longer than this, or than a sixth of the window."
     )
     prefetch_chars: int = Field(
-        1_200, ge=0, description="How much may be recalled, unasked, before a message. 0: nothing."
+        1_200, ge=0, description="Room for text recalled automatically before each message. 0: none."
     )
 
 

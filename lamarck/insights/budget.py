@@ -23,7 +23,7 @@ from lamarck.storage.config import Settings
 
 class BudgetSettings(Settings):
     table = "budget"
-    run_tokens: int = Field(0, ge=0, description="Tokens for one message, helpers included. 0: no cap.")
+    run_tokens: int = Field(0, ge=0, description="Tokens for one message, subagents included. 0: no cap.")
     run_usd: float = Field(0, ge=0, le=1e9, description="US dollars for one message. 0: no cap.")
     day_tokens: int = Field(0, ge=0, description="Tokens a day, background work included. 0: no cap.")
     day_usd: float = Field(0, ge=0, le=1e9, description="US dollars a day. 0: no cap.")
@@ -31,7 +31,9 @@ class BudgetSettings(Settings):
     all_guests_day_tokens: int = Field(
         5_000_000, ge=0, description="Tokens a day for all guests and groups together. 0: no cap."
     )
-    guests_share: float = Field(0.5, gt=0, le=1, description="The part of a day's cap that guests may use.")
+    guests_share: float = Field(
+        0.5, gt=0, le=1, description="The share of day_tokens and day_usd that guests may use."
+    )
 
 
 class OverBudget(Postponed):

@@ -33,7 +33,7 @@ class PriceSettings(Settings):
     table = "prices"
     models: dict[str, Price] = Field(
         {},
-        description="By provider/model: US dollars a million input, output, cache_read, cache_write tokens.",
+        description="Your own prices for each provider/model, in US dollars per million tokens.",
     )
 
 

@@ -45,22 +45,33 @@ class ModelSettings(Settings):
     table = "model"
     provider: str = Field("", description=f"One of {', '.join(PRESETS)}. LLM_PROVIDER overrides it.")
     id: str = Field("", description="The model's id. Empty: the provider's default. MODEL_ID overrides it.")
-    base_url: str = Field("", description="The server. Empty: the provider's. LLM_BASE_URL overrides it.")
+    base_url: str = Field(
+        "", description="The server's URL. Empty: the provider's default. LLM_BASE_URL overrides it."
+    )
     context_tokens: int = Field(
-        0, ge=0, description="The context window. 0: found out or assumed. LLM_CONTEXT_TOKENS overrides it."
+        0,
+        ge=0,
+        description="The context window. 0: detected, or else assumed. LLM_CONTEXT_TOKENS overrides it.",
     )
     max_output_tokens: int = Field(
         0,
         ge=0,
         description="The longest reply, thinking included. 0: the server's limit (anthropic: 32,000).",
     )
-    thinking: Thinking = Field("auto", description="on or off; auto leaves it to the model.")
-    effort: str = Field("", description="How hard to think, in the provider's words, such as low or high.")
-    vision: bool = Field(True, description="false: send a note in place of a picture, and a PDF as its text.")
-    timeout_seconds: float = Field(
-        TIMEOUT_SECONDS, gt=0, le=86_400, description="How long the server may stay silent."
+    thinking: Thinking = Field(
+        "auto", description="Whether the model thinks first: on, off, or auto for the model's default."
     )
-    extra_body: dict[str, JsonValue] = Field({}, description="More fields to send in every request.")
+    effort: str = Field("", description="Reasoning effort, as the provider names it, such as low or high.")
+    vision: bool = Field(
+        True, description="Whether the model reads pictures. If false, they are left out and PDFs go as text."
+    )
+    timeout_seconds: float = Field(
+        TIMEOUT_SECONDS,
+        gt=0,
+        le=86_400,
+        description="A call fails if the server sends nothing for this long.",
+    )
+    extra_body: dict[str, JsonValue] = Field({}, description="Extra JSON fields to send in every request.")
 
     @field_validator("provider")
     @classmethod

@@ -33,7 +33,7 @@ HINT = re.compile(
 
 class UserSettings(Settings):
     table = "user"
-    timezone: str = Field("", description="An IANA zone such as Asia/Shanghai. Empty: the machine's.")
+    timezone: str = Field("", description="Your time zone, such as Asia/Shanghai. Empty: the machine's.")
 
     @field_validator("timezone")
     @classmethod

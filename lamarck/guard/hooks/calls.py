@@ -80,7 +80,7 @@ class HookSettings(Settings):
     session_start: list[HookDeclaration] = Field(
         [], description="Hooks run before a conversation's first turn."
     )
-    session_end: list[HookDeclaration] = Field([], description="Hooks run when a conversation is left.")
+    session_end: list[HookDeclaration] = Field([], description="Hooks run when a conversation ends.")
     pre_tool_use: list[HookDeclaration] = Field(
         [], description="Hooks that may block or rewrite a tool call."
     )
@@ -90,8 +90,12 @@ class HookSettings(Settings):
     )
     post_compact: list[HookDeclaration] = Field([], description="Hooks that may add to the summary.")
     stop: list[HookDeclaration] = Field([], description="Hooks that may send the model back to work.")
-    notification: list[HookDeclaration] = Field([], description="Hooks run for a question or a notice.")
-    max_send_backs: int = Field(3, ge=0, le=20, description="Times that stop hooks may prolong one turn.")
+    notification: list[HookDeclaration] = Field(
+        [], description="Hooks run for a request for approval, or a notice."
+    )
+    max_send_backs: int = Field(
+        3, ge=0, le=20, description="How many times in a turn stop hooks may send the model back to work."
+    )
 
 
 class Answer(BaseModel):

@@ -138,10 +138,10 @@ class Rule:
 
 class PermissionSettings(Settings):
     table = "permissions"
-    deny: list[str] = Field([], description=f"Refused, even with --yes. Each rule is {FORMS}.")
-    ask: list[str] = Field([], description="Put to you every time.")
-    sandbox: list[str] = Field([], description="Commands that run without a question, in the sandbox.")
-    allow: list[str] = Field([], description="Run without a question, and with all your rights.")
+    deny: list[str] = Field([], description=f"Calls to refuse, even with --yes. Each rule is {FORMS}.")
+    ask: list[str] = Field([], description="Calls that need your approval every time.")
+    sandbox: list[str] = Field([], description="Commands that run without approval, in the sandbox.")
+    allow: list[str] = Field([], description="Calls that run without approval, and with all your rights.")
 
     @field_validator("deny", "ask", "sandbox", "allow")
     @classmethod

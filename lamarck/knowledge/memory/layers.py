@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 class MemorySettings(Settings):
     table = "memory"
-    standing_chars: int = Field(4_000, ge=0, description="The notes' share of the system prompt.")
-    soul_chars: int = Field(4_000, ge=1, description="How much of SOUL.md is read.")
+    standing_chars: int = Field(4_000, ge=0, description="Room in the system prompt for notes.")
+    soul_chars: int = Field(4_000, ge=1, description="Room in the system prompt for SOUL.md.")
 
 
 def standing(notes: list[Placed], budget: int) -> list[Placed]:

@@ -45,10 +45,11 @@ log = logging.getLogger(__name__)
 class RecallSettings(Settings):
     table = "recall"
     embeddings: str = Field(
-        "", description="A hub name or folder of an ONNX embedding model. Empty: words only."
+        "", description="An ONNX embedding model: a Hugging Face name or a folder. Empty: search by words."
     )
     reranker: str = Field(
-        "auto", description="The same for a BERT reranker. auto: a small one, if embeddings is a hub name."
+        "auto",
+        description="A BERT reranker, by name or folder. Empty: none. auto: one if embeddings is a name.",
     )
 
 

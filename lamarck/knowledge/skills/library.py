@@ -49,8 +49,12 @@ log = logging.getLogger(__name__)
 class SkillSettings(Settings):
     table = "skills"
     folders: list[str] = Field([], description="More folders of skills to read, such as ~/.agents/skills.")
-    catalogue_chars: int = Field(2_000, ge=0, description="The catalogue's share of the system prompt.")
-    offer_chars: int = Field(4_000, ge=0, description="A matching skill up to this size is offered whole.")
+    catalogue_chars: int = Field(
+        2_000, ge=0, description="Room in the system prompt for skills' names and descriptions."
+    )
+    offer_chars: int = Field(
+        4_000, ge=0, description="A matching skill up to this size is sent whole, and a longer one by name."
+    )
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ Ask = Callable[[Request, Session], AssistantMessage]
 class CheckSettings(Settings):
     table = "checks"
     enabled: bool = Field(True, description="Turn corrections into checks, and apply them.")
-    suggest: bool = Field(True, description="Ask the model for new checks. Off, only existing ones apply.")
+    suggest: bool = Field(True, description="Write new checks. If false, only existing ones apply.")
 
 
 @dataclass

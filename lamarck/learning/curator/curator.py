@@ -36,10 +36,16 @@ MIGRATIONS = [
 class CuratorSettings(Settings):
     table = "curator"
     enabled: bool = Field(True, description="Let the curator run by itself.")
-    stale_days: float = Field(30, ge=0, le=36_500, description="Unused this long, a skill goes stale.")
-    archive_days: float = Field(90, ge=0, le=36_500, description="Unused this long, it is archived.")
-    every_days: float = Field(7, gt=0, le=36_500, description="The time between runs.")
-    idle_hours: float = Field(2, ge=0, le=8_760, description="The silence that a run waits for.")
+    stale_days: float = Field(
+        30, ge=0, le=36_500, description="Mark a skill stale after this long without a use."
+    )
+    archive_days: float = Field(
+        90, ge=0, le=36_500, description="Archive a skill after this long without a use."
+    )
+    every_days: float = Field(7, gt=0, le=36_500, description="The time between the curator's runs.")
+    idle_hours: float = Field(
+        2, ge=0, le=8_760, description="A run waits until there has been no message for this long."
+    )
     max_changes: int = Field(10, ge=1, description="The most skills that one run may change.")
 
     @model_validator(mode="after")

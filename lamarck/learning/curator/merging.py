@@ -66,8 +66,10 @@ MERGE_EXAMPLES = [
 class MergeSettings(Settings):
     table = "merging"
     unattended: bool = Field(True, description="Also merge skills when the curator runs by itself.")
-    max_groups: int = Field(5, ge=0, description="Groups of skills put to the model in one run. 0: none.")
-    max_chars: int = Field(4_000, ge=1, description="The longest body that a merge may read or produce.")
+    max_groups: int = Field(
+        5, ge=0, description="The most groups of similar skills considered in one run. 0: no merging."
+    )
+    max_chars: int = Field(4_000, ge=1, description="The longest skill that a merge may read or produce.")
 
 
 class Merging:

@@ -38,8 +38,10 @@ log = logging.getLogger(__name__)
 class ReviewSettings(Settings):
     table = "review"
     enabled: bool = Field(True, description="Learn from conversations in the background.")
-    every_turns: int = Field(5, ge=1, description="Review after this many human turns.")
-    idle_seconds: float = Field(60, gt=0, le=86_400, description="Review after this long without a message.")
+    every_turns: int = Field(5, ge=1, description="Run the review after this many of your messages.")
+    idle_seconds: float = Field(
+        60, gt=0, le=86_400, description="Run the review after this long without a message."
+    )
     exit_seconds: float = Field(120, ge=0, le=86_400, description="The longest wait for the review at exit.")
 
 

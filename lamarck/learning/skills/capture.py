@@ -41,8 +41,12 @@ NO_METHOD = {
 
 class CaptureSettings(Settings):
     table = "capture"
-    repeats: int = Field(3, ge=2, le=20, description="Conversations with the same steps that make a routine.")
-    body_chars: int = Field(4_000, ge=0, description="A patch that grows a skill past this is only proposed.")
+    repeats: int = Field(
+        3, ge=2, le=20, description="Consider a skill once the same commands ran in this many conversations."
+    )
+    body_chars: int = Field(
+        4_000, ge=0, description="A patch that makes a skill longer than this needs your approval."
+    )
 
 
 class Capture:

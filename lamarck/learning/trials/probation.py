@@ -48,7 +48,7 @@ class ProbationSettings(Settings):
         2,
         ge=1,
         le=100,
-        description="Bad outcomes in a row that take it back. A trusted skill gets twice that.",
+        description="Bad outcomes in a row that withdraw a skill. Twice as many for a trusted one.",
     )
 
 

@@ -31,8 +31,10 @@ WITHOUT, BEFORE, WITH = "without the skill", "before the patch", "with the skill
 
 class TrialSettings(Settings):
     table = "trials"
-    runs: int = Field(2, ge=1, le=20, description="Attempts at each task, with and without the skill.")
-    steps: int = Field(8, ge=1, le=50, description="Model calls in one attempt.")
+    runs: int = Field(
+        2, ge=1, le=20, description="Attempts at each task of a trial, with the skill and again without it."
+    )
+    steps: int = Field(8, ge=1, le=50, description="The most model calls in one attempt of a trial.")
 
 
 @dataclass(frozen=True)

@@ -54,24 +54,30 @@ Wait = Callable[[float, Session], None]
 
 class RecoverySettings(Settings):
     table = "recovery"
-    retries: int = Field(3, ge=0, le=20, description="More tries at one model after a passing failure.")
+    retries: int = Field(3, ge=0, le=20, description="Retries of one model after a temporary failure.")
     first_wait_seconds: float = Field(
-        1, ge=0, le=3_600, description="The first wait. Each later one doubles."
+        1, ge=0, le=3_600, description="The wait before the first retry. Each later wait doubles."
     )
     max_wait_seconds: float = Field(
-        60, ge=0, le=3_600, description="The longest wait. A server that asks for more is given up on."
+        60,
+        ge=0,
+        le=3_600,
+        description="The longest wait before a retry. A server that asks for more is not retried.",
     )
     fallbacks: list[Fallback] = Field(
         [], max_length=8, description='Models to try in turn when the first fails, such as ["openai/ID"].'
     )
     rest_seconds: float = Field(
-        300, ge=0, le=MAX_REST_SECONDS, description="How long a model that is down is passed over."
+        300,
+        ge=0,
+        le=MAX_REST_SECONDS,
+        description="After a model has failed, try the others first for this long.",
     )
     continuations: int = Field(
-        3, ge=0, le=20, description="How often a reply may go on past the output limit."
+        3, ge=0, le=20, description="How many times a reply cut by the output limit is continued."
     )
     loop_failures: int = Field(
-        3, ge=0, le=100, description="How often one tool call may fail before it is refused. 0: no limit."
+        3, ge=0, le=100, description="Failures of the same tool call before it is refused. 0: no limit."
     )
 
 

@@ -27,7 +27,9 @@ class ChannelSettings(Settings):
     """The table is the channel's name. Tokens never go here; they come from the environment."""
 
     enabled: bool = Field(False, description="Start this channel with the gateway.")
-    allow_from: list[str] = Field([], description="User ids that may talk to the agent without pairing.")
+    allow_from: list[str] = Field(
+        [], description="User ids that may talk to the agent as guests, without pairing."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -58,12 +58,14 @@ MIGRATIONS = [
 
 class CronSettings(Settings):
     table = "cron"
-    max_jobs: int = Field(20, ge=0, description="Jobs that the agent may keep for one person or group.")
-    min_minutes: int = Field(5, ge=1, description="The least interval that the agent may schedule.")
-    max_parallel: int = Field(16, ge=1, le=500, description="Jobs that one ticker runs at the same time.")
-    max_steps: int = Field(15, ge=1, description="Model calls in one run.")
-    run_seconds: float = Field(600, gt=0, le=86_400, description="A run is cancelled after this long.")
-    max_failures: int = Field(3, ge=1, description="Failures in a row that pause a job.")
+    max_jobs: int = Field(
+        20, ge=0, description="The most jobs that the agent may schedule for one person or group."
+    )
+    min_minutes: int = Field(5, ge=1, description="The shortest interval that the agent may schedule.")
+    max_parallel: int = Field(16, ge=1, le=500, description="Jobs that one process runs at the same time.")
+    max_steps: int = Field(15, ge=1, description="The most model calls in one run of a job.")
+    run_seconds: float = Field(600, gt=0, le=86_400, description="Cancel a job's run after this long.")
+    max_failures: int = Field(3, ge=1, description="Pause a job after this many failures in a row.")
     keep_runs: int = Field(20, ge=1, description="Runs kept for each job, with their output.")
 
 

@@ -9,12 +9,18 @@ WATCHED = "LAMARCK_WATCHED"  # set for a gateway that already has a watch over i
 
 class ExtensionSettings(Settings):
     table = "extension"
-    tool_seconds: int = Field(60, ge=1, description="For one call of a made tool, or one run of its tests.")
+    tool_seconds: int = Field(
+        60, ge=1, description="The time limit for one call of a made tool, or one run of its tests."
+    )
     upgrades: bool = Field(False, description="Let the agent propose changes to its own source.")
     test_arguments: list[str] = Field(
         ["-m", "pytest", "-q", "-rfEp", "-p", "no:cacheprovider"],
         min_length=1,
-        description="Python's, to test an upgrade. It prints `PASSED name` or `FAILED name` for each test.",
+        description="Python's arguments to test an upgrade. Output: `PASSED name` or `FAILED name` lines.",
     )
-    test_seconds: int = Field(3_600, ge=1, description="For one run of those tests. An upgrade takes two.")
-    start_seconds: int = Field(120, ge=1, description="For upgraded code to start before it is rolled back.")
+    test_seconds: int = Field(
+        3_600, ge=1, description="The time limit for one test run. An upgrade needs two runs."
+    )
+    start_seconds: int = Field(
+        120, ge=1, description="Roll an upgrade back if it has not started in this time."
+    )

@@ -36,7 +36,7 @@ class ToolSettings(Settings):
     allow: list[str] = Field(
         ["*"], description="The only tools that the model may use. * stands for any text."
     )
-    deny: list[str] = Field([], description="Tools that it may not use, even if `allow` names them.")
+    deny: list[str] = Field([], description="Tools that the model may not use, even if `allow` names them.")
 
 
 def install(agent: Agent, home: Home) -> None:

@@ -29,7 +29,7 @@ MAX_DEPTH = 8
 
 class ProfileSettings(Settings):
     table = "profile"
-    parent: str = Field(MAIN, description="The profile whose settings this one inherits. Not read in main.")
+    parent: str = Field(MAIN, description="The profile whose settings this one inherits. Ignored in main.")
 
 
 def choose(main: Home, name: str | None) -> Home:

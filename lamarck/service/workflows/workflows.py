@@ -26,7 +26,9 @@ KEYWORDS = ("workflow", "automate", "every morning", "every day", "every week", 
 
 class WorkflowSettings(Settings):
     table = "workflow"
-    max_steps: int = Field(100, ge=1, description="Calls of generate, delegate and tool in one saved run.")
+    max_steps: int = Field(
+        100, ge=1, description="The most generate, delegate and tool calls in one run of a saved workflow."
+    )
 
 
 def install(agent: Agent, home: Home, team: Team, library: Library) -> None:

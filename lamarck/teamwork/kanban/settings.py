@@ -14,7 +14,7 @@ from lamarck.storage.home import Home
 class KanbanSettings(Settings):
     table = "kanban"
     lease_seconds: float = Field(
-        900, ge=1, le=86_400, description="How long a silent worker keeps its card from the others."
+        900, ge=1, le=86_400, description="A worker loses its card after this long without a heartbeat."
     )
     run_seconds: float = Field(3_600, ge=1, description="The longest that one attempt at a card may take.")
     max_failures: int = Field(2, ge=1, description="Failed attempts after which a card is blocked.")

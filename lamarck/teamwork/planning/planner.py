@@ -54,7 +54,9 @@ Rule = Callable[[str, Session], Sequence[Planned] | None]
 class PlanSettings(Settings):
     table = "planning"
     max_steps: int = Field(20, ge=1, le=100, description="The most steps in a plan or a todo list.")
-    max_rounds: int = Field(20, ge=1, description="The most rounds that one reminder may promise.")
+    max_rounds: int = Field(
+        20, ge=1, description="The most rounds of tool calls that the `reminder` tool may set."
+    )
 
 
 class Planner:

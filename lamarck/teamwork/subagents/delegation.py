@@ -37,11 +37,19 @@ TOO_DEEP = "It worked as a leaf: team.max_depth allows no deeper team."
 
 class TeamSettings(Settings):
     table = "team"
-    max_parallel: int = Field(3, ge=1, le=MAX_TASKS, description="Tasks of one batch that run at once.")
-    max_depth: int = Field(1, ge=1, le=3, description="Levels of helpers. At 1, a helper cannot delegate.")
-    max_steps: int = Field(25, ge=1, le=1_000, description="Model calls for one task.")
-    retries: int = Field(4, ge=0, le=20, description="Further tries at a result that fits the schema.")
-    max_background: int = Field(3, ge=0, le=20, description="Background batches that one person may have.")
+    max_parallel: int = Field(
+        3, ge=1, le=MAX_TASKS, description="Subagents of one batch that run at the same time."
+    )
+    max_depth: int = Field(
+        1, ge=1, le=3, description="Levels of subagents. At 1, a subagent cannot delegate."
+    )
+    max_steps: int = Field(25, ge=1, le=1_000, description="The most model calls for one subagent's task.")
+    retries: int = Field(
+        4, ge=0, le=20, description="Retries when a subagent's result does not fit its schema."
+    )
+    max_background: int = Field(
+        3, ge=0, le=20, description="Batches of subagents that one person may run in the background. 0: none."
+    )
 
 
 class Team:

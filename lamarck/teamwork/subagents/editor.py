@@ -49,9 +49,11 @@ RETRIES = 2
 class EditorSettings(Settings):
     table = "editor"
     model: str = Field(
-        "", description="A cheaper model of the same provider, for `edit`. Empty: the main one."
+        "", description="A model of the same provider for the `edit` tool. Empty: the main model."
     )
-    max_steps: int = Field(12, ge=1, le=100, description="Model calls for one edit.")
+    max_steps: int = Field(
+        12, ge=1, le=100, description="The most model calls for one use of the `edit` tool."
+    )
 
 
 class EditReport(BaseModel):

@@ -47,12 +47,18 @@ class WorktreeSettings(Settings):
     table = "worktrees"
     limit: int = Field(100, ge=1, description="The most worktrees that one repository may have.")
     copy_mb: int = Field(
-        200, ge=0, description="Megabytes of ignored files that a worktree is given, besides environments."
+        200,
+        ge=0,
+        description="Megabytes of git-ignored files copied into a new worktree, besides environments.",
     )
     environment_mb: int = Field(
-        2_000, ge=0, description="Megabytes of `node_modules` and virtual environments that it is given."
+        2_000,
+        ge=0,
+        description="Megabytes of `node_modules` and virtual environments copied into a new worktree.",
     )
-    disposable: list[str] = Field(CACHES, description="Files that git ignores and a clean-up may delete.")
+    disposable: list[str] = Field(
+        CACHES, description="Git-ignored files that may be deleted with a worktree in a clean-up."
+    )
 
 
 def name_for(text: str) -> str:

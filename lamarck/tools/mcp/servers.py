@@ -37,12 +37,14 @@ log = logging.getLogger(__name__)
 class McpSettings(Settings):
     table = "mcp"
     trust_read_only: list[str] = Field(
-        [], description="Servers whose word is taken that a tool only reads, so that it runs unasked."
+        [], description="Servers whose tools run without approval if the server marks them read-only."
     )
     start_seconds: float = Field(
-        30, gt=0, le=3_600, description="Time for a server to start and list its tools."
+        30, gt=0, le=3_600, description="The time limit for a server to start and list its tools."
     )
-    call_seconds: float = Field(120, gt=0, le=86_400, description="Time for one call.")
+    call_seconds: float = Field(
+        120, gt=0, le=86_400, description="The time limit for one call of an MCP tool."
+    )
 
 
 @dataclass(frozen=True)

@@ -37,11 +37,11 @@ KEYWORDS = {
 class SystemSettings(Settings):
     table = "system"
     package_manager: Literal["auto", "apt", "pacman", "yay"] = Field(
-        "auto", description="auto chooses between apt and pacman. yay is used only if you name it."
+        "auto", description="The package manager: apt, pacman or yay. auto chooses apt or pacman."
     )
     weather_url: str = Field(
         "",
-        description="A server like https://wttr.in. Empty: ask before each request to that one.",
+        description="A weather server to use without approval. Empty: ask, then use https://wttr.in.",
     )
 
     @field_validator("weather_url")

@@ -33,16 +33,18 @@ HOST = re.compile(r"https?://([^/?#\s]+)")
 class WebSettings(Settings):
     table = "web"
     search: Literal["", "searxng", "brave", "ddgs"] = Field(
-        "", description="The search service. Empty: none."
+        "", description="The search service: searxng, brave or ddgs. Empty: none."
     )
     search_url: str = Field("", description="The address of your SearXNG, or of another Brave endpoint.")
-    trusted_hosts: list[str] = Field([], description="Hosts whose every page is fetched without asking.")
+    trusted_hosts: list[str] = Field([], description="Hosts whose pages are fetched without approval.")
     private_hosts: list[str] = Field(
         [], description="HOST:PORT pairs on a private network that may be fetched."
     )
-    max_bytes: int = Field(2_000_000, ge=1, le=50_000_000, description="The largest page, once unpacked.")
+    max_bytes: int = Field(
+        2_000_000, ge=1, le=50_000_000, description="The largest page, after decompression."
+    )
     seconds: float = Field(
-        20, gt=0, le=600, description="The time for one fetch or search, redirects included."
+        20, gt=0, le=600, description="The time limit for one fetch or search, redirects included."
     )
 
 
