@@ -180,3 +180,12 @@ def test_the_package_reads_a_note_with_its_quote(stage):
     assert note.quote == "no, use pytest & <b>nose</b>"
     with lamarck.open_agent(stage.home, model=lamarck.ScriptedModel(echo)) as agent:
         assert note.text in agent.prefix(lamarck.Session()).system
+
+
+def test_a_chinese_fact_is_replaced_a_rule_is_forgotten_and_a_task_is_not_kept(stage):
+    with stage.start(background_review.build) as agent:
+        for said in ("我住在北京。", "以后回答都要简短。", "用 report.sh 生成报告。", "我现在住在上海。"):
+            stage.say(agent, said)
+        assert stage.say(agent, "/notes") == "- 以后回答都要简短。\n- 我住在上海。"
+        stage.say(agent, "忘掉关于简短的规则。")
+        assert stage.say(agent, "/notes") == "- 我住在上海。"

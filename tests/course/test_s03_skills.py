@@ -13,6 +13,11 @@ from tests.support.harness import calls_then, echo, with_reviewer
 
 OFF = {"learn": lambda agent, session, task: None}
 SUGGESTED = ["✦ Learned the skill build-report.", "✦ Learned the skill save-script.", "save-script: Use when"]
+IN_CHINESE = {
+    "用 report.sh 生成报告。": "✦ Learned the skill build-report.",
+    "要保存脚本，先运行 `mkdir -p backup`，再运行 `cp report.sh backup`。": "the skill save-script.",
+    "/skills": "save-script: 在用户要求保存脚本时使用。",
+}
 
 
 def fails(stage):
@@ -161,3 +166,19 @@ def test_the_tool_stays_in_its_folder_and_a_bad_file_costs_no_other_skill(stage)
         assert read("references/a.md").text == "The figures."
         assert "outside" in read("../broken/SKILL.md").text
         assert "Skipped" in stage.say(agent, "/skills")
+
+
+@pytest.mark.parametrize(
+    ("taught", "asked"),
+    [
+        ("用 report.sh 生成报告。", "帮我生成一下报告"),
+        (f"要出周报，先运行 `true`，再运行 `{FIXED}`。", "请出周报。"),
+    ],
+)
+def test_a_skill_that_was_taught_in_chinese_is_followed_in_the_next_conversation(stage, taught, asked):
+    skills.prepare(stage.home, stage.workspace)
+    with stage.start(skills.build) as agent:
+        stage.say(agent, taught)
+        assert stage.say(agent, asked, session := stage.session(agent)) == "完成：report built"
+    assert session.messages[1].calls[0].name == "skill"
+    assert not any(message.failed for message in session.messages)

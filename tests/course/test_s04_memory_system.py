@@ -13,6 +13,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"install": lambda agent: None}
 SUGGESTED = ["I found this: Casa Azul", "Note: Locker 12 belongs to team 5.", "rebuilt every time"]
+IN_CHINESE = {
+    "去 Porto 旅行，我们选了哪家酒店？": "我找到了：Casa Azul",
+    "/recall locker 12": "Note: Locker 12 belongs to team 5.",
+    "/recall build-cache": "rebuilt every time",
+}
 
 
 def fails(stage):
@@ -115,3 +120,18 @@ def test_a_match_deep_in_a_long_text_is_shown_and_tool_results_are_not_indexed(s
         assert [set(parts) for parts in memory_system.documents(agent).values()] == [{"User", "Assistant"}]
     assert "4417" in found
     assert len(found) < 400
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("Porto之行我们订的是哪家酒店", "我找到了：Casa Azul"),
+        ("12号柜子是谁的？", "我找到了：Locker 12 "),
+        ("去波尔图旅行，我们选了哪家酒店？", "没有找到记录"),  # it shares no word with the old conversation
+        ("/recall 数据库的备份在哪里", "在 nightly 文件夹里。"),
+    ],
+)
+def test_other_lines_in_chinese(stage, said, answer):
+    memory_system.prepare(stage.home, stage.workspace)
+    with stage.start(memory_system.build) as agent:
+        assert answer in stage.say(agent, said)

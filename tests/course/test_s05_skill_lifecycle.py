@@ -14,6 +14,11 @@ from tests.support.harness import calls_then
 
 OFF = {"count_failures": lambda agent, session, task: None}
 SUGGESTED = ["command not found", "publish-site (archived", "publish-site (active, the agent's, uses: 1)"]
+IN_CHINESE = {
+    "发布网站。": "command not found",
+    "/skills archive publish-site": "publish-site (archived",
+    "/skills restore publish-site": "publish-site (active, the agent's, uses: 1)",
+}
 
 
 def fails(stage):
@@ -101,3 +106,13 @@ def test_a_stale_skill_loses_its_description_until_any_session_uses_it(tmp_path)
         assert stage.session(agent).system.endswith(f"- {NAME}")
         agent.run(llm.Message("harness", TASK), agent.new_session(stage.workspace, purpose="job"))
         assert f"- {NAME}: Use when" in stage.session(agent).system
+
+
+def test_in_chinese_the_old_skill_is_archived_and_a_new_one_is_dictated(tmp_path):
+    stage = stage_for(stand_in.reply, tmp_path)
+    skill_lifecycle.prepare(stage.home, stage.workspace)
+    with stage.start(skill_lifecycle.build) as agent:
+        answers = [stage.say(agent, said) for said in ("发布网站。", "请发布网站", "把网站发布一下")]
+        assert answers == ["没有成功。", "没有成功。", "完成：site published"]
+        stage.say(agent, "要发布网站，先运行 `ls`，再运行 `sh deploy.sh`。")
+        assert "Learned the skill publish-site." in stage.printed[-1]

@@ -15,6 +15,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"install": lambda agent: None}
 SUGGESTED = ["Done: prices fetched", "Done: report built", "✦ Patched the skill build-report."]
+IN_CHINESE = {
+    "获取价格。": "完成：prices fetched",
+    "用 report.sh 生成报告。": "完成：report built",
+    "你漏了一步。生成报告之前要先运行 `sh check.sh`。": "✦ Patched the skill build-report.",
+}
 
 
 def fails(stage):
@@ -142,3 +147,18 @@ def test_a_turn_with_no_command_costs_no_call(tmp_path):
     with stage.start(skill_creation.build) as agent:
         stage.say(agent, "Hello.")
         assert (purposes, skills.library(agent)) == (["chat", "review"], {})
+
+
+@pytest.mark.parametrize(
+    "dictated",
+    [
+        "To sync the data, run `export TOKEN=ghp_x`, then `sh sync.sh`.",
+        "要同步数据，先运行 `export TOKEN=ghp_x`，再运行 `sh sync.sh`。",
+    ],
+)
+def test_the_first_break_can_be_typed_after_the_suggestions(tmp_path, dictated):
+    stage = stage_for(stand_in.reply, tmp_path)
+    skill_creation.prepare(stage.home, stage.workspace)
+    with stage.start(skill_creation.build) as agent:
+        skill_creation.converse(stage, agent, TASK, dictated)
+        assert "ghp_x" in skills.library(agent)["sync-data"].body

@@ -10,6 +10,7 @@ from tests.support.curator import CuratorRig
 
 OFF = {"run_if_due": lambda agent, session, task: None}
 SUGGESTED = ["would now do this", "archive book-venue: unused for 100 days", "book-venue (active"]
+IN_CHINESE = dict(zip(curator_state.SUGGESTIONS, SUGGESTED, strict=True))  # all three are commands
 
 
 def fails(stage):
@@ -107,3 +108,14 @@ def test_one_skill_that_cannot_move_does_not_stop_the_others_and_no_model_is_ask
         stage.now += timedelta(days=90)
         assert "already exists" in stage.say(agent, RUN)
         assert list(library(agent)) == ["a"]
+
+
+def test_in_chinese_a_use_keeps_a_skill_only_if_it_comes_before_the_curators_run(tmp_path):
+    answers = []
+    for typed in (["统计订单。"], ["你好。", "统计订单。"]):
+        stage = stage_for(stand_in.reply, tmp_path / str(len(typed)))
+        curator_state.fill_library(stage.home, stage.workspace, stage.now - timedelta(days=100))
+        with stage.start(curator_state.build) as agent:
+            session = stage.session(agent)
+            answers += [stage.say(agent, said, session) for said in typed]
+    assert answers == ["完成：42 orders", "你好。", "没有成功：There is no skill called count-orders."]

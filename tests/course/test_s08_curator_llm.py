@@ -16,6 +16,11 @@ SUGGESTED = [
     "Merged release-site into deploy-site.",
     "Rolled back: Merged release-site",
 ]
+IN_CHINESE = {
+    "部署网站。": "完成：site uploaded",
+    "/curator merge": "Merged release-site into deploy-site.",
+    "/curator rollback": "Rolled back: Merged release-site",
+}
 
 
 def fails(stage):
@@ -110,3 +115,12 @@ def test_your_skill_is_never_sent_and_a_number_that_was_not_shown_is_ignored(tmp
     with stage.start(curator_llm.build) as agent:
         assert stage.say(agent, "/curator merge").startswith("No two")
     assert ["release" in request.messages[0].text for request in requests] == [False]
+
+
+def test_in_chinese_both_verbs_reach_the_merged_skill(tmp_path):
+    stage = stage_for(stand_in.reply, tmp_path)
+    curator_llm.prepare(stage.home, stage.workspace)
+    with stage.start(curator_llm.build) as agent:
+        stage.say(agent, "/curator merge")
+        for said in ("部署网站。", "发布网站。"):
+            assert stage.say(agent, said) == "完成：links checked, site uploaded"
