@@ -3,6 +3,9 @@
 One home holds eight rules. Each task tests one of them, and code scores the answer. Every request is the
 agent's first request, as with `--no-tools`: given tools, a small model reaches for one and answers nothing.
 The arms differ only in a message that restates the rules.
+
+`python benchmarks/obedience.py system before after` runs each arm. SmolLM3-3B obeyed in 4, 3 and 4 of the 8
+tasks, so the agent does not restate its notes. Eight tasks can show only a large difference.
 """
 
 import re
