@@ -49,7 +49,8 @@ class RecallSettings(Settings):
     )
     reranker: str = Field(
         "auto",
-        description="A BERT reranker, by name or folder. Empty: none. auto: one if embeddings is a name.",
+        description="A BERT model that sorts search results: a Hugging Face name or a folder. Empty: none. "
+        "auto: a small one if `embeddings` is a Hugging Face name.",
     )
 
 

@@ -21,7 +21,7 @@ BaseUrl = Annotated[str, AfterValidator(_web_address)]
 class HttpSettings(ChannelSettings):
     table = "http"
     allow_from: list[str] = Field(
-        ["*"], description="User ids that a request with the shared token may give. * is any."
+        ["*"], description="The users that a request with the shared token may act as. * means any."
     )
     host: str = Field("127.0.0.1", min_length=1, description="The address to listen on. There is no TLS.")
     port: int = Field(

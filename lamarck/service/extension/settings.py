@@ -16,7 +16,8 @@ class ExtensionSettings(Settings):
     test_arguments: list[str] = Field(
         ["-m", "pytest", "-q", "-rfEp", "-p", "no:cacheprovider"],
         min_length=1,
-        description="Python's arguments to test an upgrade. Output: `PASSED name` or `FAILED name` lines.",
+        description="The arguments to Python that test an upgrade. "
+        "The run must print `PASSED name` or `FAILED name` for each test.",
     )
     test_seconds: int = Field(
         3_600, ge=1, description="The time limit for one test run. An upgrade needs two runs."
