@@ -1,11 +1,13 @@
 """`lamarck insights`, `/insights` and the HTML page."""
 
 import json
+import shutil
 from dataclasses import replace
 from datetime import timedelta
 from html.parser import HTMLParser
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from lamarck.cli.commands import insights
 from lamarck.cli.main import run
@@ -19,6 +21,8 @@ from lamarck.models.scripted import ScriptedModel
 from tests.support.rig import assembled
 
 PRICE = "[prices.models.known]\ninput = 2\noutput = 0\ncache_read = 0\ncache_write = 0\n"
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+OFFLINE = ["--disable-background-networking", "--disable-component-update"]
 HOSTILE = '"><script>alert(1)</script><img src=x>\x1b[2J\n'
 
 
@@ -117,6 +121,26 @@ def test_the_page_plots_each_day_and_marks_an_unknown_cost(home, command, tmp_pa
     assert page.source.count(">?</text>") == 1
 
 
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome")
+def test_every_bar_and_figure_can_be_read_on_a_phone_without_scrolling_sideways(home, command, tmp_path):
+    home.config_file.write_text(PRICE)
+    enter(home)  # today's bar is at the far right
+    enter(home, 29, purpose="review", model="openrouter/" + "long-" * 30)
+    source = Page(command, tmp_path).source
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE) as browser,
+    ):
+        page = browser.new_page(viewport={"width": 320, "height": 640})
+        page.set_content(source)
+        boxes = page.locator("rect, td, svg text:visible").evaluate_all(
+            "all => all.map(each => ({tag: each.tagName, ...each.getBoundingClientRect().toJSON()}))"
+        )
+    assert sum(box["tag"] == "rect" for box in boxes) == 3  # the long name has no price
+    assert [box for box in boxes if not 16 <= box["left"] < box["right"] <= 320 - 16] == []
+    assert min(box["height"] for box in boxes if box["tag"] == "text") >= 12
+
+
 def test_the_page_keeps_text_as_text_and_fetches_nothing(home, command, tmp_path, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "q8Zr4kLm2xPw")
     enter(home, model=HOSTILE, purpose=HOSTILE)
@@ -133,12 +157,12 @@ def test_the_timeline_leaves_out_what_was_forgotten_undone_or_someone_elses(home
 
     def say(text, scope="owner"):
         with assembled(home, model).agent as agent:
-            agent.run(text, Session(scope=scope))
+            return agent.run(text, Session(scope=scope)).session
 
     say("I live in Lisbon.")
     say("My doctor is Okafor.", scope="telegram:7")
     say("I work at Acme.")
-    say("My parrot is Ziggy.")
+    about_the_parrot = say("My parrot is Ziggy.")
     run({"memory": ""}, None, ["memory", "add", "The safe is behind the Vermeer."])
     say("I prefer tabs.")
     names = ["Lisbon", "Okafor", "Acme", "Ziggy", "Vermeer", "tabs"]
@@ -149,7 +173,7 @@ def test_the_timeline_leaves_out_what_was_forgotten_undone_or_someone_elses(home
     Journal(home).undo(Journal(home).newest().id)
     say("Forget that I work at Acme.")
     run({"memory": ""}, None, ["memory", "forget", "Vermeer"])
-    journal = Journal(home)
-    journal.withheld.add([entry.turn for entry in journal.entries() if "Ziggy" in entry.text])
+    with assembled(home, model).agent as agent:
+        agent.run("Forget that.", about_the_parrot)
     after = Page(command, tmp_path).source
     assert [name for name in names if name in after] == ["Lisbon"]

@@ -10,13 +10,15 @@ from datetime import date, timedelta
 from html import escape
 
 from lamarck.cli.reports import charts
+from lamarck.cli.reports.standing import WAITING, Standing
+from lamarck.cli.reports.timeline import Timeline
 from lamarck.cli.terminal.output import safe
 from lamarck.insights.report import Totals, UsageReport, grouped
-from lamarck.learning.journal.journal import Entry
+from lamarck.learning.journal.journal import STATE_CHANGES, VERBS, Entry
 
-LEFT, TOP, PLOT_WIDTH, PLOT_HEIGHT = 60, 10, 770, 150
+TOP, PLOT_HEIGHT = 10, 150  # in pixels. Widths are percentages, so that a plot fits any screen
 COLOURS = 6  # the last is shared by every purpose that is left
-MAX_ENTRIES, MAX_ENTRY_CHARS = 500, 300
+MAX_ENTRY_CHARS = 300
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 STYLE = """
 :root {
@@ -38,10 +40,10 @@ h3 { margin: 14px 0 4px; font-size: 14px }
 p, small { margin: 4px 0; color: var(--dim) }
 section, .figures div { background: var(--card); border: 1px solid var(--rule); border-radius: 8px }
 section, .figures div { margin-top: 14px; padding: 14px 18px; overflow-x: auto }
-.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 0 14px }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); gap: 0 14px }
 .figures { margin-bottom: 12px }
 .figures b { display: block; font-size: 24px }
-svg { width: 100%; min-width: 560px }
+svg { width: calc(100% - 64px); margin-left: 52px; overflow: visible }
 svg text { fill: var(--dim); font-size: 12px }
 svg line { stroke: var(--rule) }
 .key { display: inline-block; margin-right: 16px }
@@ -56,8 +58,17 @@ li { position: relative; padding: 3px 0 3px 18px }
 li small { display: block; margin: 0 }
 li::before { content: ""; position: absolute; left: -6px; top: 10px; width: 10px; height: 10px }
 li::before { border-radius: 50%; background: var(--c5) }
-li.applied::before { background: var(--c0) }
-li.pending::before { background: var(--c1) }
+li b { color: var(--ink) }
+li.in-force::before { background: var(--c0) }
+li.waiting::before { background: var(--c1) }
+li.ended { color: var(--dim) }
+@media (max-width: 640px) {
+  svg .minor, tr:first-child { display: none }
+  tr { display: flex; flex-wrap: wrap; gap: 0 14px; padding: 6px 0; border-top: 1px solid var(--rule) }
+  td { padding: 0; border: 0; text-align: left; white-space: normal }
+  td:first-child { width: 100%; font-weight: bold }
+  td + td::before { content: attr(data-name) " "; color: var(--dim) }
+}
 """
 
 
@@ -74,7 +85,7 @@ def tag(element: str, /, *children: str, **attributes: object) -> Markup:
     return Markup(f"<{element}{written}>" + ("" if element == "meta" else f"{inside}</{element}>"))
 
 
-def as_html(report: UsageReport, entries: Sequence[Entry]) -> str:
+def as_html(report: UsageReport, timeline: Timeline) -> str:
     period = f"{report.first_day} to {report.last_day}"
     head = tag(
         "head",
@@ -85,7 +96,7 @@ def as_html(report: UsageReport, entries: Sequence[Entry]) -> str:
         tag("style", Markup(STYLE)),
     )
     usage = _usage(report) if report.total.calls else [tag("p", "No model calls in these days.")]
-    learned = _section("What was learned", *_timeline(entries))
+    learned = _section("What was learned", *_timeline(timeline))
     body = tag("body", tag("h1", "Lamarck insights"), tag("p", period), *usage, learned)
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
@@ -123,42 +134,43 @@ def _plot(
     """A column for each day, stacked by purpose. A day whose figure is unknown gets a question mark."""
     first = date.fromisoformat(report.first_day)
     days = (date.fromisoformat(report.last_day) - first).days + 1
-    step = PLOT_WIDTH / days
-    width = min(max(step * 0.75, 1), 48)
+    step = 100 / days
+    width = min(max(step * 0.75, 0.3), 8)
     top = _round_up(max(measure(day) or 0 for day in report.by_day))
     colours = {p.name: f"var(--c{min(n, COLOURS - 1)})" for n, p in enumerate(report.by_purpose)}
     shapes = _axes(first, days, top, label)
     for day in report.by_day:
-        middle = round(LEFT + step * ((date.fromisoformat(day.name) - first).days + 0.5), 2)
+        middle = step * ((date.fromisoformat(day.name) - first).days + 0.5)
         y = float(TOP + PLOT_HEIGHT)
         if measure(day) is None:
-            shapes.append(tag("text", "?", x=middle, y=y - 4, text_anchor="middle"))
+            shapes.append(tag("text", "?", x=f"{middle:.2f}%", y=y - 4, text_anchor="middle"))
         parts = {part.name: part for part in report.by_day_and_purpose[day.name]}
         for part in (parts[purpose] for purpose in colours if purpose in parts):
             if value := measure(part):
                 height = PLOT_HEIGHT * value / top
                 y -= height
-                box = {"x": middle - width / 2, "y": y, "width": width, "height": height}
-                box = {name: round(number, 2) for name, number in box.items()}
+                across = {"x": f"{middle - width / 2:.2f}%", "width": f"{width:.2f}%"}
+                box = across | {"y": f"{y:.2f}", "height": f"{height:.2f}"}
                 tip = tag("title", f"{day.name}, {part.name}: {label(value)}")
                 shapes.append(tag("rect", tip, fill=colours[part.name], **box))
-    size = f"0 0 {LEFT + PLOT_WIDTH + 16} {TOP + PLOT_HEIGHT + 24}"
+    plot = tag("svg", *shapes, height=TOP + PLOT_HEIGHT + 24, role="img", aria_label=title)
     keys = (
         tag("span", tag("i", "■", style=f"color: {c}"), name, class_="key") for name, c in colours.items()
     )
-    return _section(title, tag("svg", *shapes, viewBox=size, role="img", aria_label=title), tag("p", *keys))
+    return _section(title, plot, tag("p", *keys))
 
 
 def _axes(first: date, days: int, top: float, label: Callable[[float], str]) -> list[Markup]:
     shapes = []
     for share in (0, 0.5, 1) if top else (0,):
         y = TOP + PLOT_HEIGHT * (1 - share)
-        shapes.append(tag("line", x1=LEFT, x2=LEFT + PLOT_WIDTH, y1=y, y2=y))
-        shapes.append(tag("text", label(top * share), x=LEFT - 6, y=y + 4, text_anchor="end"))
-    for number in range(0, days, math.ceil(days / 8)):
-        day, x = first + timedelta(number), round(LEFT + PLOT_WIDTH * (number + 0.5) / days)
+        shapes.append(tag("line", x1=0, x2="100%", y1=y, y2=y))
+        shapes.append(tag("text", label(top * share), x=-6, y=y + 4, text_anchor="end"))
+    for count, number in enumerate(range(days - 1, -1, -math.ceil(days / 8))):  # today always has a label
+        day, x = first + timedelta(number), f"{100 * (number + 0.5) / days:.2f}%"
         name = f"{day:%b} {day.day if days <= 366 else day.year}"
-        shapes.append(tag("text", name, x=x, y=TOP + PLOT_HEIGHT + 18, text_anchor="middle"))
+        rank = "minor" if count % 2 else "major"
+        shapes.append(tag("text", name, x=x, y=TOP + PLOT_HEIGHT + 18, text_anchor="middle", class_=rank))
     return shapes
 
 
@@ -182,25 +194,33 @@ def _totals_table(what: str, rows: Sequence[Totals]) -> Markup:
     return _table(list(columns), [[cell(row) for cell in columns.values()] for row in rows])
 
 
-def _timeline(entries: Sequence[Entry]) -> list[Markup]:
+def _timeline(timeline: Timeline) -> list[Markup]:
     parts = []
-    for day, group in grouped(entries[:MAX_ENTRIES], lambda entry: entry.time[:10]).items():
-        parts += [tag("h3", day), tag("ul", *map(_entry, group))]
-    if len(entries) > MAX_ENTRIES:
-        parts.append(tag("p", f"{len(entries) - MAX_ENTRIES:,} older entries are in `lamarck learned list`."))
+    for day, rows in grouped(timeline.rows, lambda row: row[0].time[:10]).items():
+        parts += [tag("h3", day), tag("ul", *(_entry(*row) for row in rows))]
+    if timeline.left_out:
+        parts.append(tag("p", f"{timeline.left_out:,} older entries are in `lamarck learned list`."))
     return parts or [tag("p", "Nothing in these days.")]
 
 
-def _entry(entry: Entry) -> Markup:
+def _entry(entry: Entry, standing: Standing) -> Markup:
     text = entry.text[:MAX_ENTRY_CHARS] + "…" * (len(entry.text) > MAX_ENTRY_CHARS)
-    what = f"{entry.action}, {entry.layer}"
-    facts = f"{entry.time[11:16]} · {what} · by {entry.actor} · {entry.state} · entry {entry.id}"
-    shown = text or tag("i", "Not shown: forgotten or taken back.")
-    return tag("li", shown, tag("small", facts), class_=entry.state if text else "")
+    words, look = standing.words, "in-force" if standing.in_force else "ended"
+    if entry.action in (*STATE_CHANGES, "delete"):  # it taught nothing, and the standing is its skill's
+        text, look = text and f"{VERBS[entry.action]}: {text}", "ended"
+        words = f"now {words}" if (entry.layer, entry.state) == ("skill", "applied") else words
+    facts = f" · {entry.action}, {entry.layer} · by {entry.actor} · {entry.time[11:16]} · entry {entry.id}"
+    shown = text or tag("i", "A request to forget." if entry.action == "forget" else "Its text is not shown.")
+    small = tag("small", tag("b", words), facts)
+    return tag("li", shown, small, class_="waiting" if standing == WAITING else look)
 
 
 def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> Markup:
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    """On a narrow screen the headings are hidden, and each cell shows its own."""
+    body = (
+        tag("tr", *(tag("td", cell, data_name=head) for head, cell in zip(heads, row, strict=True)))
+        for row in rows
+    )
     return tag("table", tag("tr", *(tag("th", head) for head in heads)), *body)
 
 

@@ -4,30 +4,51 @@ The journal remembers everything so that it can undo it, even the words that the
 A report must not be the way those come back.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from lamarck.cli.reports.standing import EDITED, Standing, Standings
 from lamarck.core.session import OWNER
 from lamarck.guard.secrets import known_secrets, mask_speech
-from lamarck.learning.journal.journal import NOT_REFUSED, Entry, Journal
+from lamarck.learning.journal.journal import NOT_REFUSED, NOTE_LAYERS, Entry, Journal
 from lamarck.storage.home import Home
 from lamarck.storage.transcripts import Transcripts
 
+MAX_ENTRIES = 500
+OTHER_PEOPLES = ("memory/scopes", "skills/.scopes")
 
-def timeline(home: Home, first_day: str) -> list[Entry]:
-    """The owner's entries, newest first, without their evidence. One that was taken back has no text."""
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: list[tuple[Entry, Standing]]  # newest first
+    left_out: int  # older entries of the same days
+
+
+def timeline(home: Home, first_day: str) -> Timeline:
+    """The owner's entries, without their evidence. One that a person has withdrawn has no text."""
     transcripts = Transcripts(home)
     journal, secrets = Journal(home), known_secrets(home.env)
     withheld = journal.withheld.all()
-    forgotten = "\n".join(entry.text for entry in journal.entries(action="forget", state="applied"))
+    forgotten = "\n".join(e.text for e in journal.forgettings() if e.layer != "check")
 
-    def text_of(entry: Entry) -> str:
-        taken_back = entry.action == "forget" or entry.state in ("undone", "rejected")
-        if taken_back or entry.turn in withheld or entry.text in forgotten:
-            return ""
-        return mask_speech(entry.text, secrets)
+    def is_owners(entry: Entry) -> bool:
+        """A conversation that has been deleted no longer says whose it was, so the files are asked too."""
+        return transcripts.scope_of(entry.session) == OWNER and not any(
+            path.is_relative_to(home.root / folder)
+            for path in journal.paths(entry.id)
+            for folder in OTHER_PEOPLES
+        )
 
-    return [
-        replace(entry, text=text_of(entry), reason="", quote="")
-        for entry in journal.entries(state=NOT_REFUSED, since=first_day)
-        if transcripts.scope_of(entry.session) == OWNER
-    ]
+    def row(entry: Entry, standing: Standing) -> tuple[Entry, Standing]:
+        # One message can teach two notes. It is withheld when either is forgotten, and the other stays.
+        is_kept = standing.in_force and entry.layer in NOTE_LAYERS
+        is_private = entry.action == "forget" or entry.turn in withheld or entry.text in forgotten
+        is_hidden = standing.is_withdrawn or (is_private and not is_kept)
+        text = "" if is_hidden else mask_speech(entry.text, secrets)
+        if standing == EDITED:  # only the skill's name: its description may be what was edited out
+            text = text.partition(":")[0]
+        return replace(entry, text=text, reason="", quote=""), standing
+
+    entries = list(filter(is_owners, journal.entries(state=NOT_REFUSED, since=first_day)))
+    shown = entries[:MAX_ENTRIES]
+    standings = Standings(journal, first=shown[-1].id if shown else 0)
+    return Timeline([row(entry, standings.of(entry)) for entry in shown], len(entries) - len(shown))

@@ -293,6 +293,11 @@ class Journal:
     def changes(self, number: int) -> list[Change]:
         return self._load("journal_changes", number)
 
+    def paths(self, number: int) -> list[Path]:
+        """The files of `changes`, without the cost of loading their versions."""
+        rows = self.db.run("SELECT path FROM journal_changes WHERE entry = ? ORDER BY rowid", number)
+        return [self.home.root / path for (path,) in rows]
+
     def diff(self, number: int) -> str:
         return "\n".join(change.diff(self._name(change.path)) for change in self.changes(number))
 

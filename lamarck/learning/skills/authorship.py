@@ -31,6 +31,10 @@ class SkillEdit:
     old: str | None  # hashes; None where there was no file
     new: str | None
 
+    @property
+    def is_birth(self) -> bool:
+        return self.file == "SKILL.md" and self.old is None and self.action not in STATE_CHANGES
+
 
 def touches(journal: Journal, folder: Path) -> list[SkillEdit]:
     """Oldest first, in whatever state."""
@@ -48,15 +52,21 @@ def touches(journal: Journal, folder: Path) -> list[SkillEdit]:
 
 
 def owner_and_version(skill: Skill, history: list[SkillEdit]) -> tuple[Owner, int]:
-    writes = _since_birth([t for t in history if t.state == "applied" and t.action not in STATE_CHANGES])
+    writes = _writes(history)
     version = len({touch.entry for touch in writes})
-    if not writes or _on_disk(skill) != _replayed(writes):
+    if not is_as_written(skill, history):
         return "person", version + 1
     if all(touch.action == "install" for touch in writes):
         return "installed", version
     # To approve a patch is not to take the skill over, or one yes would end its probation and its curation.
     ours = all(t.actor != "user" and (t.action == "patch" or not t.decided) for t in writes)
     return "agent" if ours and _is_unbroken(writes) else "person", version
+
+
+def is_as_written(skill: Skill, history: list[SkillEdit]) -> bool:
+    """Are its files exactly what the journal last wrote?"""
+    writes = _writes(history)
+    return bool(writes) and _on_disk(skill) == _replayed(writes)
 
 
 def _is_unbroken(writes: list[SkillEdit]) -> bool:
@@ -69,9 +79,10 @@ def _is_unbroken(writes: list[SkillEdit]) -> bool:
     return True
 
 
-def _since_birth(writes: list[SkillEdit]) -> list[SkillEdit]:
+def _writes(history: list[SkillEdit]) -> list[SkillEdit]:
     """An earlier skill may have had the same folder. Its history is not this one's."""
-    births = [touch.entry for touch in writes if touch.file == "SKILL.md" and touch.old is None]
+    writes = [touch for touch in history if touch.state == "applied" and touch.action not in STATE_CHANGES]
+    births = [touch.entry for touch in writes if touch.is_birth]
     return [touch for touch in writes if touch.entry >= max(births, default=0)]
 
 
