@@ -13,28 +13,53 @@ SCHEDULES = {
     r"(?:every|each) (?:morning|day) at (\d+)": r"0 \1 * * *",
     r"(?:every|each) (?:morning|day)": "0 9 * * *",
     r"^in (\d+) minutes": r"in \1m",
+    r"每隔?1?分钟": "* * * * *",
+    r"每隔?(\d+)分钟": r"*/\1 * * * *",
+    r"每隔?1?个?小时": "0 * * * *",
+    r"每天?(?:早上|早晨|上午|天|早)(\d+)[:：点](\d\d?)": r"\2 \1 * * *",
+    r"每天?(?:早上|早晨|上午|天|早)(\d+)点半": r"30 \1 * * *",
+    r"每天?(?:早上|早晨|上午|天|早)(\d+)点": r"0 \1 * * *",
+    r"每天(?!.*\d[:：点])": "0 9 * * *",
+    r"^(\d+)分钟[之以]?后": r"in \1m",
 }
+
+
+def with_digits(said: str) -> str:
+    """Chinese with no spaces, with its numbers up to 99 in digits, and with a 24-hour clock."""
+
+    def digits(number: re.Match[str]) -> str:
+        tens, ten, units = number[0].replace("两", "二").rpartition("十")
+        values = {character: value for value, character in enumerate("一二三四五六七八九", 1)}
+        return str(10 * values.get(tens, bool(ten)) + values.get(units, 0))
+
+    said = re.sub("[一二两三四五六七八九十]+", digits, said.replace(" ", ""))
+    return re.sub(r"(?:下午|晚上)(1[01]|\d)(?!\d)", lambda hour: str(int(hour[1]) + 12), said)
 
 
 def lines(request: Request) -> Line:
     said, results = this_turn(request)
     if request.form:
         return None
-    times = [
-        found.expand(cron) for words, cron in SCHEDULES.items() if (found := re.search(words, said.lower()))
-    ]
+    chinese = chapter_2.HAN.search(said)
+    text = with_digits(said) if chinese else said.lower()
+    times = [found.expand(cron) for words, cron in SCHEDULES.items() if (found := re.search(words, text))]
     # Told "every morning", and given a tool that arranges it, it uses the tool.
     if times and any(tool.name == "schedule_job" for tool in request.tools):
         if not results:
             return Call("schedule_job", {"cron": times[0], "prompt": said})
+        if chinese:
+            return f"没有成功：{results[-1].text}" if results[-1].failed else "已经安排好了。"
         return f"That did not work: {results[-1].text}" if results[-1].failed else "It is scheduled."
     if request.purpose != "job":
         return None
-    if log := re.search(r"[\w/-]+\.log\b", said):
+    if log := re.search(r"[\w/-]+\.log\b", said, re.ASCII):
         if not results:
             return Call("read_file", {"path": log[0]})
         is_bad = results[-1].failed or "fail" in results[-1].text.lower()
-        return f"{log[0]} says: {results[-1].text.strip()}" if is_bad else "[SILENT]"
+        says = "里写着：" if chinese else "says: "
+        return f"{log[0]} {says}{results[-1].text.strip()}" if is_bad else "[SILENT]"
+    if reminder := re.search("提醒我(.+)", said):
+        return f"提醒你：{reminder[1].strip()}"
     reminder = re.search(r"(?i)remind me (.+)", said)
     return f"This is your reminder {reminder[1]}" if reminder else None
 

@@ -16,6 +16,11 @@ from tests.support.harness import with_reviewer
 
 OFF = {"own_words": lambda agent, session, said, room: []}
 SUGGESTED = ["step 417 FAILED: disk full", "✦ Compacted", "You said: I'd be happier if main stayed as it is."]
+IN_CHINESE = {
+    "main 分支还是保持原样比较好。读一下 build.log，把失败的那一行贴出来。": "step 417 FAILED: disk full",
+    "/compact": "✦ Compacted",
+    "关于 main，我说过什么？": "你说过：main 分支还是保持原样比较好。",
+}
 
 
 def fails(stage):

@@ -22,6 +22,11 @@ from tests.support.harness import with_reviewer
 
 OFF = {"metered": lambda agent, request, session, send: send(request)}
 SUGGESTED = ["✦ Learned", "Saved the price", "review  "]
+IN_CHINESE = {
+    "以后回答一律简短一些。": "✦ Learned: 以后回答一律简短一些。",
+    "/price 3 15": "Saved the price",
+    "/insights": "review  ",
+}
 
 
 def fails(stage):

@@ -20,6 +20,11 @@ from tests.course.rig import Break, Case, stage_for
 
 OFF = {"RETRIES": 0}
 SUGGESTED = ["HTTP 503", "Retry 2 of 3", "chat                          3       2"]
+IN_CHINESE = {
+    "/fail busy 2": "HTTP 503",
+    "打个招呼。": "Retry 2 of 3",
+    "/insights": "chat                          3       2",
+}
 
 
 def build(*fallbacks):

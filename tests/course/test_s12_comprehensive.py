@@ -16,6 +16,11 @@ from tests.support.harness import echo, with_reviewer
 
 OFF = {"in_order": lambda names, rules: list(names)}
 SUGGESTED = ["def parseDates(", "✦ Learned: Use snake_case.", "review"]
+IN_CHINESE = {
+    "写一个解析日期的 Python 函数。": "def parseDates(",
+    "Python 文件里别用 camelCase，我一律用 snake_case。": "✦ Learned: 用 snake_case。",
+    "/insights": "review",
+}
 
 
 def fails(stage):

@@ -15,6 +15,11 @@ from tests.support.cron import CronRig
 
 OFF = {"unattended": lambda agent, workspace: agent.new_session(workspace, lambda question: True)}
 SUGGESTED = ["Job 1 will first run on", "Job 1 (* * * * *), next", "Removed job 1."]
+IN_CHINESE = {
+    "每分钟检查一次 backup.log，有失败就告诉我。": "Job 1 will first run on",
+    "/jobs": "Job 1 (* * * * *), next",
+    "/jobs remove 1": "Removed job 1.",
+}
 
 
 def fails(stage):
@@ -124,3 +129,16 @@ def test_a_bad_schedule_is_explained_to_the_model(stage, cron):
         result = agent.use(Call("schedule_job", {"cron": cron, "prompt": "Report."}), stage.session(agent))
     assert "is not a cron expression" in result.text
     assert figures(agent)["jobs"] == 0
+
+
+def test_a_job_that_is_given_in_chinese_runs_at_its_time_and_reports_in_chinese(tmp_path):
+    stage = stage_for(stand_in.reply, tmp_path)
+    cron_scheduler.prepare(stage.home, stage.workspace)
+    with stage.start(without_ticker) as agent:
+        stage.say(agent, "每天下午三点半检查backup.log，有失败就告诉我。")
+        stage.now = stage.now.replace(hour=15, minute=29)
+        tick(agent)
+        assert figures(agent)["runs"] == 0
+        stage.now += timedelta(minutes=1)
+        tick(agent)
+    assert stage.printed[-1] == "  ✦ Job 1: backup.log 里写着：FAILED: disk full"

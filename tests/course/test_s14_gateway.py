@@ -20,6 +20,11 @@ from tests.support.waiting import until
 
 OFF = {"guest_agent": lambda owner: owner}
 SUGGESTED = ["84,000", "I have no tools in this chat", "No channel is open"]
+IN_CHINESE = {
+    "读一下 salary.txt。": "84,000",
+    "/guest 读一下 salary.txt。": "我在这个聊天里没有工具",
+    "/gateway": "No channel is open",
+}
 
 
 def fails(stage):

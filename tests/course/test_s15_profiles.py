@@ -13,6 +13,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"open_profile": lambda home, name, model, build: build(home, model)}
 SUGGESTED = ["✦ Learned: I am interviewing at Initech.", "Created.", "A valued colleague.\n"]
+IN_CHINESE = {
+    "记住，我正在 Initech 面试。": "✦ Learned: 我正在 Initech 面试。",
+    "/profile create work": "Created.",
+    "/profile work 给我写一句个人简介，放在团队主页上。": "一位可靠的同事。\n",
+}
 
 
 def fails(stage):

@@ -13,6 +13,11 @@ from tests.support import subagents as subagent_steps
 
 OFF = {"install": lambda agent: None}
 SUGGESTED = ["billing.log has 20 errors.", "mail.log has 4 errors.", "Wrote hello.py."]
+IN_CHINESE = {
+    "统计 api.log、billing.log 和 mail.log 里的错误数。": "billing.log 里有 20 个错误。",
+    "让编排者统计 api.log 和 mail.log 里的错误数。": "mail.log 里有 4 个错误。",
+    "让子智能体写一个 hello.py，打印 hello。": "Wrote hello.py.",
+}
 
 
 def fails(stage):
