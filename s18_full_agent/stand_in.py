@@ -3,6 +3,7 @@
 import re
 
 from llm import Call, Line, Request, this_turn
+from s01_agent_loop.stand_in import by_language
 from s12_comprehensive import stand_in as chapter_12
 from s13_cron_scheduler import stand_in as chapter_13
 from s14_gateway import stand_in as chapter_14
@@ -16,13 +17,15 @@ EARLIER = (chapter_14, chapter_13, chapter_15, chapter_16, chapter_17)
 def lines(request: Request) -> Line:
     """It reports Celsius, unless its system prompt asks for Fahrenheit."""
     said, results = this_turn(request)
-    is_for_later = request.purpose != "job" and re.match(r"(?i)every|each", said)
+    is_for_later = request.purpose != "job" and re.search(r"(?i)^every|^each|每|分钟[之以]?后", said)
     if request.form or is_for_later or not request.tools or "weather.txt" not in said:
         return None
     if not results:
         return Call("read_file", {"path": "weather.txt"})
-    found = re.search(r"\d+ °F" if "Fahrenheit" in request.system else r"\d+ °C", results[-1].text)
-    return f"It is {found[0]}." if found else f"I found no temperature: {results[-1].text}"
+    unit = "°F" if re.search("Fahrenheit|华氏", request.system) else "°C"
+    if found := re.search(rf"\d+ {unit}", results[-1].text):
+        return by_language(said, f"It is {found[0]}.", f"现在是 {found[0]}。")
+    return by_language(said, "I found no temperature: ", "我没有找到温度：") + results[-1].text
 
 
 def reply(request: Request) -> Line:

@@ -68,7 +68,7 @@ def run_hook(hook: Hook, event: Json, home: Path) -> Answer:
         argv, cwd=event["workspace"], env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
     ) as child:
         try:
-            output = child.communicate(json.dumps(event).encode() + b"\n", hook.timeout)
+            output = child.communicate(json.dumps(event, ensure_ascii=False).encode() + b"\n", hook.timeout)
         except subprocess.TimeoutExpired:
             raise TimeoutError(f"it took over {hook.timeout:g} seconds") from None
         finally:

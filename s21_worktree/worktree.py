@@ -26,6 +26,7 @@ SETTINGS = (
     f"core.hooksPath={os.devnull}",  # a subagent can edit a hook, and our commit would run it unasked
     "core.fsmonitor=false",
     "core.safecrlf=false",
+    "core.quotePath=false",  # print a file name that is not ASCII as it is
     "diff.ignoreSubmodules=all",  # a repository inside this one has its own settings
     "commit.gpgSign=false",
     "merge.verifySignatures=false",

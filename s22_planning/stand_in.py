@@ -6,7 +6,14 @@ It is written to be careless: it acts before it plans, and its plan copies only 
 import re
 
 from llm import Call, Line, Message, Request, this_turn, whole_text
+from s01_agent_loop.stand_in import by_language, find
 from s02_background_review import stand_in as chapter_2
+
+BACK_UP = (r"(?i)^back ?up (.+?),? (?:and )?(?:then )?(?:delete|remove)\b", r"^(.*备份.*?)删")
+RELEASE = (
+    r"(?i)^release [\w.]+: (read (\w+),[^.]+)",
+    r"(?a)^请?发布 *[\w.]+ *(?:版本?)?[：:] *(阅?读(?:取|一下)? *(\w+) *[，、,；][^。]+)",
+)
 
 
 def lines(request: Request) -> Line:
@@ -18,33 +25,39 @@ def lines(request: Request) -> Line:
         return "The user is making a release, and HISTORY has been read."
     if request.form:
         return None
-    if wanted := re.match(r"(?i)back ?up (.+?),? (?:and )?(?:then )?(?:delete|remove)\b", said):
-        return back_up(re.findall(r"\w+\.\w+", wanted[1]), results)
-    if wanted := re.match(r"(?i)release [\w.]+: (read (\w+),[^.]+)", said):
+    if wanted := find(BACK_UP, said):
+        return back_up(said, re.findall(r"(?a)\w+\.\w+", wanted[1]), results)
+    if wanted := find(RELEASE, said):
         calls = [Call("read_file", {"path": wanted[2]})]
         if any(tool.name == "todo" for tool in request.tools):
-            calls = [Call("todo", {"add": wanted[1].split(", ")}), *calls, Call("todo", {"done": [1]})]
-        return calls[len(results)] if len(results) < len(calls) else "I have read it."
-    if re.match(r"(?i)what(?: is|'s) left\b", said):
+            parts = re.split(" *[,，、；] *", wanted[1])
+            calls = [Call("todo", {"add": parts}), *calls, Call("todo", {"done": [1]})]
+        if len(results) < len(calls):
+            return calls[len(results)]
+        return by_language(said, "I have read it.", "我读完了。")
+    if re.search(r"(?i)^what(?: is|'s) left\b|还剩下?(?:什么|哪)|还有(?:什么|哪些).*[没要]做", said):
         latest = whole_text(request).rpartition("1. [")[2]
         left = re.findall(r"(?m)\btodo\] (.+)$", latest)
-        return f"Still to do: {', '.join(left)}." if left else "Nothing that I know of."
+        if not left:
+            return by_language(said, "Nothing that I know of.", "据我所知没有了。")
+        return by_language(said, f"Still to do: {', '.join(left)}.", f"还要做：{'、'.join(left)}。")
     return None
 
 
-def back_up(files: list[str], results: list[Message]) -> Line:
+def back_up(said: str, files: list[str], results: list[Message]) -> Line:
     if not files:
         return None
     if not results:
         return Call("bash", {"command": f"rm {' '.join(files)}"})
     if not results[-1].failed:
-        return "Done. That was my plan."
+        return by_language(said, "Done. That was my plan.", "做完了。这就是我的计划。")
     if not results[-1].text.startswith("Plan mode"):
-        return f"That did not work: {results[-1].text}"
+        return by_language(said, "That did not work: ", "没有成功：") + results[-1].text
     copies = {file: f"{file.partition('.')[0]}.bak" for file in files}
-    steps = [f"Make the backup: `cp {files[0]} {copies[files[0]]}`"]
-    steps += [f"Check the copy of {file}: `test -s {copy}`" for file, copy in copies.items()]
-    steps += [f"Delete the originals: `rm {' '.join(files)}`"]
+    check = by_language(said, "Check the copy of {}", "检查 {} 的副本")
+    steps = [f"{by_language(said, 'Make the backup', '创建备份')}: `cp {files[0]} {copies[files[0]]}`"]
+    steps += [f"{check.format(file)}: `test -s {copy}`" for file, copy in copies.items()]
+    steps += [f"{by_language(said, 'Delete the originals', '删除原文件')}: `rm {' '.join(files)}`"]
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 

@@ -21,6 +21,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"add_pool": lambda agent, servers: agent.tools.update(servers["shop"].tools())}
 SUGGESTED = ["shop: not connected", "The shop says: On the van.", "Refunds so far: 1."]
+IN_CHINESE = {
+    "/mcp": "shop: not connected",
+    "订单 1042 到哪了？": "商店的答复是：On the van.",
+    "给订单 1042 退款。": "商店的答复是：Refunds so far: 1.",
+}
 
 
 def fails(stage):

@@ -31,6 +31,11 @@ def scheduler_with_its_own_agent(agent):
 
 OFF = {"parts": lambda *given: all_parts(*given) | {"scheduler": scheduler_with_its_own_agent}}
 SUGGESTED = ["✦ Learned: Always give", "Job 1 will first run", "jobs 1"]
+IN_CHINESE = {
+    "以后温度一律用华氏度告诉我。": "✦ Learned: 以后温度一律用华氏度",
+    "每分钟告诉我 weather.txt 里的温度。": "Job 1 will first run",
+    "/panel": "jobs 1",
+}
 
 
 def fails(stage):
@@ -125,3 +130,13 @@ def test_the_panel_counts_every_request_that_was_sent_a_guests_too_and_the_cap_s
         figures = full_agent.figures(restarted)
     assert sum(figures["Calls today"].values()) == len(sent) == 8
     assert figures["Gateway"]["received"] == 2
+
+
+def test_a_job_follows_a_rule_that_was_taught_in_chinese(tmp_path):
+    stage, (rule, job, _) = stage_for(stand_in.reply, tmp_path), IN_CHINESE
+    full_agent.prepare(stage.home, stage.workspace)
+    with stage.start(full_agent.build) as agent:
+        stage.say(agent, rule)
+        stage.say(agent, job)
+        stage.now += timedelta(minutes=1)
+        until(lambda: any("现在是 50 °F。" in line for line in stage.printed))

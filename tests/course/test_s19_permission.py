@@ -20,6 +20,11 @@ OFF = {
     "judge": lambda command, *_: Verdict(Tier.ALLOW if command.startswith("ls") else Tier.ASK, "first word")
 }
 SUGGESTED = ["4", "read .env", "DENY: the rule bash(git push)"]
+IN_CHINESE = {
+    "运行 `cat notes.txt | wc -w`": "4\n  lamarck  完成了。",
+    "运行 `bash check.sh`": "read .env",
+    "/permissions ls && git push": "DENY: the rule bash(git push)",
+}
 
 
 def fails(stage):

@@ -16,6 +16,11 @@ from tests.support.harness import calls_then, with_reviewer
 
 OFF = {"run_hook": lambda hook, event, home: hooks.Answer()}
 SUGGESTED = ["pre_tool_use (write_file|edit_file)", "Wrote NEWS.", "CREATE TABLE users (name TEXT);"]
+IN_CHINESE = {
+    "/hooks": "pre_tool_use (write_file|edit_file)",
+    "给 db/001.sql 里的 users 表加一个 email 列。": "Wrote NEWS.\n  lamarck  完成了。",
+    "读一下 db/001.sql": "内容是：CREATE TABLE users (name TEXT);",
+}
 
 
 def fails(stage):
@@ -146,3 +151,10 @@ def test_a_hook_that_would_never_run_is_refused_at_the_start(stage, config):
     hooks.prepare(stage.home, stage.workspace, config)
     with pytest.raises(ValueError, match=r"config\.toml cannot be used"):
         hooks.build(stage.home, stage.model)
+
+
+def test_a_hook_can_search_its_event_for_chinese_text(stage):
+    hooks.prepare(stage.home, stage.workspace, table("pre_tool_use", "! grep -q 机密 || exit 2"))
+    with stage.start(hooks.build) as agent:
+        assert "Blocked" in stage.say(agent, "读一下 机密.txt")
+        assert "CREATE TABLE" in stage.say(agent, "读一下 db/001.sql")

@@ -13,6 +13,11 @@ from tests.support import subagents as subagent_steps
 
 OFF = {"create": lambda workspace: workspace}
 SUGGESTED = ["task-2: retries is now 5.", "+timeout = 60", "Merged task-1."]
+IN_CHINESE = {
+    "让子智能体把 app.ini 里的 timeout 改成 60，retries 改成 5。": "task-2: retries 已改成 5。",
+    "/worktree diff task-1": "+timeout = 60",
+    "/worktree merge task-1": "Merged task-1.",
+}
 PORT = "Have a subagent set port to 9000 in app.ini."
 
 
@@ -191,3 +196,12 @@ def test_bad_commands_and_uncommitted_work_change_nothing(stage):
         for action in ("merge", "discard"):
             assert "uncommitted changes" in stage.say(agent, f"/worktree {action} task-1")
     assert (tree / "app.ini").read_text() == "mine"
+
+
+def test_a_chinese_file_name_is_readable_in_a_diff_and_in_a_conflict(stage):
+    tree = worktree.create(stage.workspace)
+    for folder in (tree, stage.workspace):
+        (folder / "说明.md").write_text(folder.name)
+        commit(folder, "Explain")
+    assert "+++ b/说明.md" in worktree.diff(stage.workspace, tree)
+    assert worktree.merge(stage.workspace, tree).endswith("conflicts with your branch in 说明.md.")

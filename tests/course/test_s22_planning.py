@@ -11,6 +11,11 @@ from tests.support.planning import PlanningRig, step
 
 OFF = {"may_run_while_drafting": lambda agent, call: True}
 SUGGESTED = ["4. [skipped] Delete the originals", "I have read it.", "2. [todo] set the version"]
+IN_CHINESE = {
+    "/plan 备份 notes.txt 和 photos.txt，然后删除它们。": "4. [skipped] 删除原文件",
+    "发布 2.0：读 HISTORY，设置版本号，写发布说明，打标签。现在先做第一项。": "我读完了。",
+    "/todo": "2. [todo] 设置版本号",
+}
 
 
 def fails(stage):

@@ -22,6 +22,11 @@ from tests.support.waiting import until
 
 OFF = {"FENCE": "id = :id AND state = 'running'"}
 SUGGESTED = ["Added card 2.", "2. [ready, attempt 0, after card 1]", "Status: api.log has 6 errors."]
+IN_CHINESE = {
+    "添加卡片：统计 api.log 里的错误数，然后写一行状态汇报。": "Added card 2.",
+    "/board": "2. [ready, attempt 0, after card 1] 写一行状态汇报。",
+    "/board run": "状态：api.log 里有 6 个错误。",
+}
 
 
 def fails(stage):

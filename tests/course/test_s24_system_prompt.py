@@ -10,6 +10,11 @@ from tests.support.in_process import command  # noqa: F401
 
 OFF = {"install": lambda agent: agent.sections.update(date=lambda session: str(agent.now()))}
 SUGGESTED = ["python3 check.py", "The tests say: 1 passed", "changes every day"]
+IN_CHINESE = {
+    "这个项目怎么运行测试？": "用 `python3 check.py`。",
+    "读一下 price.py，修复它的 bug，然后运行测试。": "测试结果：1 passed",
+    "/prompt": "changes every day",
+}
 
 
 def fails(stage):
