@@ -37,7 +37,7 @@ check-docs: .venv/installed # the tests check the chapters' READMEs, as they run
 site: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
 
-check-site: site
+check-site: .venv/installed-dev # builds a copy of its own, for an address with a sub-path
 	$(BIN)/python scripts/check_site.py
 
 serve: .venv/installed-dev

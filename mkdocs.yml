@@ -1,27 +1,35 @@
 site_name: Lamarck
 site_description: An agent that learns from your corrections, and a runnable course that builds it.
+site_url: !ENV SITE_URL # the Pages workflow supplies both addresses
+repo_url: !ENV REPOSITORY_URL
 docs_dir: site/pages
 site_dir: build/site
 hooks: [site/hook.py]
-extra_css: [style.css]
+extra_css: [assets/style.css]
+extra_javascript: [assets/lines.js]
+extra:
+  alternate: true # shows site/theme/partials/alternate.html, the language switch
 
 theme:
   name: material
+  custom_dir: site/theme
   font: false # no request leaves the site
-  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.prune, navigation.sections, navigation.tabs, toc.integrate]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
-      primary: teal
+      primary: custom
+      accent: custom
       toggle: { icon: material/weather-night, name: Dark }
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
-      primary: teal
+      primary: custom
+      accent: custom
       toggle: { icon: material/weather-sunny, name: Light }
 
 markdown_extensions:
   - md_in_html
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 
@@ -30,14 +38,18 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
-# The hook puts the course after the first entry.
+# The hook puts the course after the first entry, and makes the Chinese navigation from this one.
 nav:
   - Start: index.md
   - Manual:
       - Getting started:
           - Install: install.md
-          - Moving in: moving-in.md
+          - Set up a hosted model: setup-hosted.md
+          - Set up Ollama: setup-ollama.md
+          - Set up Telegram: setup-telegram.md
+          - Set up a web chat: setup-web-chat.md
           - Providers: providers.md
+          - Moving in: moving-in.md
           - Commands: commands.md
           - Configuration: configuration.md
           - Python API: python.md
@@ -58,7 +70,7 @@ nav:
           - Scripts and edits: scripts.md
           - System administration: sysadmin.md
           - Planning: planning.md
-          - Helpers: teams.md
+          - Subagents: teams.md
           - Worktrees: worktrees.md
           - Kanban: kanban.md
       - Leaving it running:
@@ -79,9 +91,9 @@ nav:
           - Error recovery: recovery.md
           - Formats and limits: formats.md
           - Performance: performance.md
-          - Reliability: reliability.md
   - About:
       - Architecture: architecture.md
       - Source map: source-map.md
+      - What has been tested: testing.md
       - Glossary: glossary.md
       - Questions: faq.md

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-STEP = re.compile(r"^# --- (?:\d+\. .+|The experiment) ---\n", re.MULTILINE)
 BLOCK = re.compile(r"^(<!-- (\w+):(.*?)-->\n).*?^(<!-- end -->)", re.DOTALL | re.MULTILINE)
+FENCE = r"^ *(?P<fence>`{3,})[^`\n]*\n(?s:.*?)^ *(?P=fence)$"  # a pattern starts with this to pass over code
+HEADING = re.compile(FENCE + r"|^(?P<level>#+) (?P<text>.+)", re.MULTILINE)
 CHINESE = ".zh-CN.md"
+NOTICE = "本页由模型翻译"
 TRANSLATED_IN_THE_MANUAL = ["index", "install", "providers", "faq", "glossary"]
 TRANSLATED_IN_THE_MANUAL += ["setup-ollama", "setup-hosted"]  # where Install sends a new user
 PARTS = {  # by the chapter that opens each
@@ -60,17 +62,16 @@ class Chapter:
         return self.folder.name.partition("_")[0]
 
     @property
+    def is_lab(self) -> bool:
+        return self.tag.startswith("l")
+
+    @property
     def script(self) -> Path:
         return self.folder / f"{self.folder.name.partition('_')[2]}.py"
 
     @property
     def readme(self) -> Path:
         return self.folder / "README.md"
-
-    @property
-    def steps(self) -> list[str]:
-        """The script up to its experiment, cut at its numbered headings. Step 0 is the imports."""
-        return STEP.split(self.script.read_text("utf-8"))[:-1]
 
     def page(self, in_chinese: bool) -> Path:
         return edition(self.readme, in_chinese)
@@ -131,6 +132,10 @@ def edition(page: Path, in_chinese: bool) -> Path:
 
 def title(page: Path) -> str:
     return page.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def headings(markdown: str) -> list[re.Match[str]]:
+    return [found for found in HEADING.finditer(markdown) if found["level"]]
 
 
 def motto(readme: Path) -> str:

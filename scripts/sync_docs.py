@@ -8,14 +8,13 @@ A block starts with one of these comments and ends with `<!-- end -->`:
     <!-- step: 2 -->                                    a numbered step of the chapter's script (0: imports)
     <!-- run: s01_agent_loop/agent_loop.py 2 3 -->      a script's output, or numbered parts of it
     <!-- chapters: -->                                  the table of chapters
-    <!-- sources: -->                                   each chapter's place in the package, and in Hermes Agent
+    <!-- sources: -->                                   each chapter's modules, and Hermes Agent's
     <!-- chains: -->                                    the stages of the three chains, and what is in each
     <!-- settings: -->                                  every setting with its default, under its table's name
     <!-- commands: -->                                  every command's usage
 """
 
 import argparse
-import ast
 import json
 import os
 import re
@@ -27,7 +26,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from textwrap import dedent, wrap
+from textwrap import wrap
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -43,6 +42,7 @@ from scripts.course import (
     title,
     translated_pages,
 )
+from scripts.listings import Listing
 
 COLUMNS = 110
 
@@ -54,30 +54,13 @@ def fenced(language: str, text: str) -> str:
 
 
 def code(page: Path, file: str, *symbols: str) -> str:
-    source = (ROOT / file).read_text("utf-8")
-    listings = []
-    for symbol in symbols:
-        node: ast.AST = ast.parse(source)
-        for name in symbol.split("."):
-            node = _child(node, name, f"{file} has no {symbol}")
-        assert isinstance(node, ast.stmt)
-        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-        listings.append(dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])))
+    listings = [Listing.of_symbol(ROOT / file, symbol).text for symbol in symbols]
     listing = fenced("python", "\n\n".join(listings))
     return f"{listing}\n<sub>[{file}]({_link(page, ROOT / file)})</sub>"
 
 
 def step(page: Path, number: str) -> str:
-    return fenced("python", Chapter(page.parent).steps[int(number)])
-
-
-def _child(node: ast.AST, name: str, complaint: str) -> ast.stmt:
-    children: list[ast.stmt] = getattr(node, "body", [])
-    for child in children:
-        targets = getattr(child, "targets", [getattr(child, "target", child)])
-        if any(name in (getattr(target, "name", None), getattr(target, "id", None)) for target in targets):
-            return child
-    raise SystemExit(complaint)
+    return fenced("python", Listing.of_step(Chapter(page.parent).script, int(number)).text)
 
 
 def run(page: Path, script: str, *numbers: str) -> str:

@@ -15,12 +15,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.course import BLOCK, ROOT, chinese, english, translated_pages
+from scripts.course import BLOCK, NOTICE, ROOT, chinese, english, headings, translated_pages
 
 STAMP = re.compile(r"\n*<!-- translated from (\w+) -->\s*\Z")
 FENCED = re.compile(r"^ *(`{3,})(?:sh|python|toml|json)\n(.*?)^ *\1$", re.DOTALL | re.MULTILINE)
 COMMENT = re.compile(r"(^|\s)# .*")
-NOTICE = "本页由模型翻译"
 
 
 def written(page: Path) -> str:
@@ -34,6 +33,10 @@ def fingerprint(page: Path) -> str:
 
 def blocks(page: Path) -> list[str]:
     return [block[1] for block in BLOCK.finditer(written(page))]
+
+
+def outline(page: Path) -> list[str]:
+    return [heading["level"] for heading in headings(written(page))]
 
 
 def typed(page: Path) -> list[str]:
@@ -50,6 +53,8 @@ def problem(page: Path) -> str:
         return "is older than the English: update it, then run `python scripts/translations.py --stamp` on it"
     if blocks(translation) != blocks(page):
         return "does not have the same generated blocks as the English, in the same order"
+    if outline(translation) != outline(page):
+        return "does not have the same headings as the English, at the same levels"
     if typed(translation) != typed(page):
         return "does not have the same commands and examples as the English"
     return "" if NOTICE in text else f"does not say that a model translated it ({NOTICE})"

@@ -1,88 +1,95 @@
-"""Put the chapters on the site without copying them.
+"""Build the site from pages that are written to read well where they live in the repository.
 
-Every page is written to read well where it lives in the repository, with links that work on GitHub. This hook
-adds the chapters and the source files that pages link to, and points each link at its place on the site.
+The site has every page twice: in English at its top, and under `zh/` with Chinese navigation. A page with no
+translation shows its English text there, so the language switch and every link always have a place to go.
 """
 
-import posixpath
 import re
 import sys
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page
+from mkdocs.utils.templates import TemplateContext
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.course import ROOT, Chapter, chapters, parts, purpose
+from scripts.course import Chapter, chapters, is_chinese
+from scripts.website import navigation, pages, sources
+from scripts.website.additions import REQUESTS
+from scripts.website.finishing import finished
+from scripts.website.places import is_source, place
+from scripts.website.recordings import Recording, recordings
+from scripts.website.request_view import View
+from scripts.website.words import ENGLISH, LANGUAGES, Language, language_of
 
-PAGES = ROOT / "site" / "pages"
-CODE_OR_LINK = re.compile(r"^(`{3,}).*?^\1$|\]\((?!\w+:|#)([^)#\s]+)(#[^)]*)?\)", re.DOTALL | re.MULTILINE)
+THEMES_SEARCH = re.compile(r"assets/javascripts/workers/search\.\w+\.min\.js")
 
-
-def place(path: Path) -> str:
-    """Where a file of the repository goes on the site."""
-    if path.is_relative_to(PAGES):
-        return path.relative_to(PAGES).as_posix()
-    name = path.relative_to(ROOT).as_posix()
-    return f"source/{name}.md" if path.suffix == ".py" else name
+# What one event of a build leaves for a later one.
+made: dict[str, pages.Made] = {}
+navigations: dict[Language, Navigation] = {}
+recorded: dict[Chapter, Recording] = {}
 
 
 def on_config(config: MkDocsConfig) -> None:
     assert config.nav
-    course = [{part: [{c.title: place(c.readme)} for c in members]} for part, members in parts().items()]
-    config.nav.insert(1, {"Course": course})
+    config.nav = navigation.joined(config.nav)
+    config.mdx_configs["toc"]["slugify"] = pages.SLUG
+    config.watch += [str(chapter.readme) for chapter in chapters()]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
-    pages = list(PAGES.glob("*.md"))
-    for chapter in chapters():
-        pages.append(chapter.readme)
-        for path in (pages[-1], *chapter.folder.glob("images/*"), *chapter.folder.glob("*.service")):
-            files.append(File.generated(config, place(path), abs_src_path=str(path)))
-    targets = {
-        (page.parent / link[2]).resolve()
-        for page in pages
-        for link in CODE_OR_LINK.finditer(page.read_text("utf-8"))
-        if link[2]
-    }
-    for path in sorted(target for target in targets if target.suffix == ".py" and target.exists()):
-        title = path.relative_to(ROOT).as_posix()
-        listing = f'---\nsearch:\n  exclude: true\n---\n# {title}\n\n``````python linenums="1"\n'
-        content = f"{listing}{path.read_text('utf-8')}``````\n"
-        files.append(
-            File.generated(config, place(path), content=content, inclusion=InclusionLevel.NOT_IN_NAV)
-        )
+    for file in files.documentation_pages():
+        files.remove(file)
+    made.clear()
+    for language in LANGUAGES:
+        made.update(pages.made(language, config.repo_url))
+    for at, page in made.items():
+        inclusion = InclusionLevel.NOT_IN_NAV if is_source(page.origin) else InclusionLevel.INCLUDED
+        files.append(File.generated(config, at, content=page.markdown, inclusion=inclusion))
+    for picture in (picture for chapter in chapters() for picture in chapter.folder.glob("images/*")):
+        files.append(File.generated(config, place(picture, ENGLISH), abs_src_path=str(picture)))
+    recorded.update(recordings())
 
 
-def additions(chapter: Chapter) -> str:
-    """The package's version of the chapter's mechanism."""
-    up = "../" * len(chapter.folder.relative_to(ROOT).parts)
-    lengths = {module: module.read_text("utf-8").count("\n") for module in chapter.modules}
-    rows = [
-        f"| [{(name := module.relative_to(ROOT).as_posix()).removeprefix('lamarck/')}]({up}{name}) "
-        f"| {lines} | {purpose(module)} |"
-        for module, lines in lengths.items()
-    ]
-    summary = f"In the package: {len(rows)} modules, {sum(lengths.values()):,} lines"
-    table = "\n".join(["| Module | Lines | Its job |", "|---|--:|---|", *rows])
-    return f'<details class="additions" markdown>\n<summary>{summary}</summary>\n\n{table}\n\n</details>\n\n'
+def on_nav(nav: Navigation, config: MkDocsConfig, files: Files) -> Navigation:
+    navigations.update(navigation.split(nav))
+    return navigations[ENGLISH]  # for the 404 page
 
 
-def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
-    if not (origin := page.file.abs_src_path):
-        return markdown
+def on_page_content(html: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+    origin = made[page.file.src_uri].origin
+    html = finished(html, language_of(page.url))
+    if not (is_source(origin) and origin.is_file()):
+        return html
+    lines = {f"L{number + 1}" for number in range(sources.length(origin))}
+    page.present_anchor_ids = lines.union(page.present_anchor_ids or ())
+    return html + sources.listing(origin)
 
-    for chapter in chapters():
-        if chapter.readme == Path(origin):
-            story, fold, rest = markdown.rpartition("<details>")
-            markdown = story + additions(chapter) + fold + rest
 
-    def relink(link: re.Match[str]) -> str:
-        if not link[2]:
-            return link[0]
-        target = place((Path(origin).parent / link[2]).resolve())
-        return f"]({posixpath.relpath(target, posixpath.dirname(page.file.src_uri) or '.')}{link[3] or ''})"
+def on_page_context(context: TemplateContext, page: Page, config: MkDocsConfig, nav: Navigation) -> None:
+    language = language_of(page.url)
+    context["nav"] = navigations[language]
+    config.theme["language"] = language.code
+    for palette in config.theme["palette"]:
+        palette["toggle"]["name"] = language.say("Dark" if palette["scheme"] == "default" else "Light")
+    url = language.other.folder + page.url.removeprefix(language.folder)
+    page.meta["switch"] = {"language": language.other, "url": url or "./"}
 
-    return CODE_OR_LINK.sub(relink, markdown).replace("<details>", "<details markdown>")
+
+def on_post_page(output: str, page: Page, config: MkDocsConfig) -> str:
+    origin, language = made[page.file.src_uri].origin, language_of(page.url)
+    output = THEMES_SEARCH.sub(f"assets/search.js?language={language.code}", output, count=1)
+    if is_source(origin):
+        return output
+    if language.is_chinese and not is_chinese(origin):
+        output = output.replace("<article ", '<article lang="en" ', 1)
+    if recording := recorded.get(Chapter(origin.parent)):
+        output = output.replace(REQUESTS, View(language).whole(recording))
+    return output
+
+
+def on_post_template(output: str, template_name: str, config: MkDocsConfig) -> str:
+    return THEMES_SEARCH.sub("assets/search.js?language=en", output, count=1)

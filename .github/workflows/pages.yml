@@ -15,12 +15,20 @@ concurrency:
 jobs:
   build:
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pages: read
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - id: pages
+        uses: actions/configure-pages@v5
       - run: make site
+        env:
+          SITE_URL: ${{ steps.pages.outputs.base_url }}/
+          REPOSITORY_URL: ${{ github.server_url }}/${{ github.repository }}
       - uses: actions/upload-pages-artifact@v3
         with:
           path: build/site

@@ -1,7 +1,11 @@
 """`lamarck demo`: the installed agent, in a temporary home, with a script in place of the model."""
 
 import argparse
+import shlex
+import shutil
+import sys
 from datetime import datetime
+from pathlib import Path
 
 from lamarck.cli.app import App
 from lamarck.cli.terminal.output import say
@@ -34,7 +38,15 @@ def demo(app: App) -> None:
         tour.curation()
         tour.bill()
         tour.undo()
-    say("\nTo do this with a real model, run `lamarck init`, then `lamarck`.")
+    say(f"\n{closing_hint(Path(sys.argv[0]))}")
+
+
+def closing_hint(program: Path) -> str:
+    """`make demo` runs the program from a virtual environment that is not active."""
+    activate, on_path = program.with_name("activate"), shutil.which("lamarck")
+    inactive = activate.is_file() and not (on_path and program.samefile(on_path))
+    first = f"`source {shlex.quote(str(activate))}`, then " if inactive else ""
+    return f"To do this with a real model, run {first}`lamarck init`, then `lamarck`."
 
 
 def words(request: Request) -> Line:

@@ -1,0 +1,1 @@
+"""What `scripts/check_site.py` checks. Each function yields the problems that it finds."""

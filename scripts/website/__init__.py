@@ -1,0 +1,1 @@
+"""The parts of the site's build. `site/hook.py` calls them from MkDocs."""
