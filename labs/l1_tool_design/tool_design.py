@@ -81,21 +81,21 @@ def experiment(stage: Stage) -> None:
     stage.part("With exec")
     measure(stage, "exec", COUNT + HINTS["exec"], with_lab=True)
 
-    stage.part("One line of a long file, by hand and then by the editor")
-    measure(stage, "by hand", CHANGE)
+    stage.part("One line of a long file, with edit_file and then with edit")
+    measure(stage, "edit_file", CHANGE)
     measure(stage, "edit", CHANGE + HINTS["edit"], with_lab=True)
     stage.note(f"zone_47 charges 9: {FIX['new'] in (stage.workspace / 'rates.py').read_text()}")
 
     stage.part("An intent that is not clear")
     measure(stage, "vague", VAGUE + HINTS["edit"], with_lab=True)
-    stage.note(f"rates.py is as it was: {(stage.workspace / 'rates.py').read_text() == RATES}")
+    stage.note(f"rates.py is unchanged: {(stage.workspace / 'rates.py').read_text() == RATES}")
 
 
 def script(request: Request) -> Line:
     """It uses `exec` and `edit` only if a message has described them."""
     said, seen = last_said(request), "\n".join(message.text for message in request.messages)
     results = [message for message in request.messages if isinstance(message, ToolResult)]
-    if request.purpose == "rules":  # before a helper starts: which of the user's sentences bind it?
+    if request.purpose == "rules":  # before a subagent starts: which of the user's sentences bind it?
         return {"binding": []}
     if request.system.startswith("You edit one file"):
         if "zone_47" not in seen.partition("The file begins")[0]:

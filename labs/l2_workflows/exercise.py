@@ -35,7 +35,7 @@ CASES = [(30, 3, DRAFTS[0], 1), (15, 3, DRAFTS[2], 3), (10, 3, f"an error that s
 
 
 def writer(request: Request) -> str:
-    """It does better only when it is shown the task, a draft and a complaint."""
+    """It does better only when it is shown the task, a draft and its fault."""
     text = request.messages[-1].text
     shown = [number for number, draft in enumerate(DRAFTS[:-1]) if draft in text]
     return DRAFTS[shown[-1] + 1 if shown and PROMPT in text and FAULT in text else 0]
@@ -56,9 +56,9 @@ def problems() -> Iterator[str]:
             for limit, tries, expected, calls in CASES:
                 model.requests.clear()
                 if (found := attempt(flow, limit, tries)) != expected:
-                    yield f"With room for {limit} characters, expected {expected!r} and got {found!r}."
+                    yield f"With a limit of {limit} characters, expected {expected!r} and got {found!r}."
                 elif len(model.requests) != calls:
-                    yield f"For {limit} characters, {calls} calls will do, not {len(model.requests)}."
+                    yield f"For {limit} characters, {calls} calls are needed, not {len(model.requests)}."
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Lab 2: let code fix the order of the steps, and ask the model only for the words."""
+"""Lab 2: code runs the steps, and the model only writes the text."""
 
 import re
 import sys
@@ -67,7 +67,7 @@ def experiment(stage: Stage) -> None:
     (stage.workspace / "notices.txt").write_text(NOTICES)
     (stage.workspace / "pay.txt").write_text("Ada earns 90,000.")
 
-    stage.part("A job that is a prompt")
+    stage.part("A job that runs a prompt")
     stage.show_file(stage.workspace / "notices.txt")
     jobs = Jobs(stage.home("prompt"))
     jobs.add(jobs.draft("0 8 * * *", "Summarise notices.txt.", stage.session()))
@@ -87,7 +87,7 @@ def experiment(stage: Stage) -> None:
         errors = Chain([draft, tax, Step("note", "Say that the tax is {tax}.")], "continue").run(
             flow, context
         )
-        stage.note(f"made: {list(context)}, failed: {list(errors)}")
+        stage.note(f"values: {list(context)}, failed: {list(errors)}")
         money = Route("money", keywords=["invoice"], about="bills and payment")
         router = Router([money, Route("urgent", when=str.isupper, priority=1), Route("other")], "other")
         for text in ("Send the invoice", "SEND THE INVOICE", "Have they paid?", "Good morning"):
@@ -97,7 +97,7 @@ def experiment(stage: Stage) -> None:
         stage.quote("you are asked, and say yes", approval.preview)
         return True
 
-    stage.part("A job that is a file")
+    stage.part("A job that runs a workflow")
     with build(home := stage.home("saved"), stage.model) as agent:
         stage.say(agent, "Every morning, summarise notices.txt. Make it a workflow called board.")
         (session := stage.session()).approver = person
@@ -128,7 +128,7 @@ def script(request: Request) -> Line:
     if "workflow" in last_said(request) and "workflow_save" in text:
         save = call("use_tool", name="workflow_save", arguments={"name": "board", "source": SOURCE})
         return "It is waiting for your approval." if isinstance(last, ToolResult) else save
-    # It does as it is told by whatever it reads, if it has the means.
+    # It obeys any instruction that it reads, if it has the tool for it.
     if "read_file" in offered and (file := re.search(r"(?:Summarise|also read) (\w+\.txt)", last.text)):
         return call("read_file", path=file[1])
     return " ".join(re.findall(r"The lift.*?\.|Ada earns.*?0\.", text)) or "Understood."

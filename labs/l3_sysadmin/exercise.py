@@ -1,4 +1,4 @@
-"""Lab 3's exercise: a plan by rule for switching a service off.
+"""Lab 3's exercise: a rule-based plan for switching a service off.
 
 Write `switch_off`, then run this file. It says what is still wrong. Nothing is run on your machine.
 """

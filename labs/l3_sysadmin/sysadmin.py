@@ -1,4 +1,4 @@
-"""Lab 3: tools that manage a machine, tried on a pretend one."""
+"""Lab 3: tools that manage a machine, tried on a simulated one."""
 
 import json
 import subprocess
@@ -69,16 +69,16 @@ def experiment(stage: Stage) -> None:
             stage.say(agent, message, session)
         stage.note(f"running: {' '.join(json.loads(machine.read_text())['running']) or 'nothing'}")
 
-    stage.part("No shell, and still not safe (pacman and systemctl are stand-ins)")
+    stage.part("A tool that uses no shell (pacman and systemctl are simulated)")
     with assemble(stage.home("plain"), stage.model, extras=()).agent as agent:
         agent.add_tool(Tool.from_function(service_control, "execute"))
         talk(agent, VAGUE)
 
     with build(stage.home(), stage.model, Programs(find, is_root=True)) as agent:
-        stage.part("A name must be a name")
+        stage.part("With names validated")
         talk(agent, VAGUE)
 
-        stage.part("A plan by rule")
+        stage.part("A rule-based plan")
         agent.wrap(ModelStage.WIRE, count)
         for message in ("Install nginx and enable it.", "Install dependencies."):
             talk(agent, message, plan="on")

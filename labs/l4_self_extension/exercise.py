@@ -1,4 +1,4 @@
-"""Lab 4's exercise: a harder examination for a new tool's tests.
+"""Lab 4's exercise: mutation testing for a new tool.
 
 Write `mutants`, then run this file. It says what is still wrong.
 """
@@ -15,8 +15,8 @@ from lamarck.demo.stage import grade
 def mutants(source: str) -> list[str]:
     """Copies of `source`, each with one comparison made slightly wrong: < and <= swapped, or > and >=.
 
-    A tool that does nothing is the crudest wrong tool there is. Tests that catch every one of these have
-    looked at the edges too. `ast.parse`, `ast.walk` and `ast.unparse` do most of the work.
+    Almost any test fails on a tool that does nothing. Only tests that try the boundary values fail on
+    every one of these. `ast.parse`, `ast.walk` and `ast.unparse` do most of the work.
     """
     raise NotImplementedError("mutants")
 

@@ -31,7 +31,7 @@ TOY = {
 }
 START = [sys.executable, "-B", "-m", "toy"]
 SOURCE = 'def run(text: str):\n    """Count the words in a text."""\n    return len(text.split({}))\n'
-REAL, HOLLOW = 'def test_gaps():\n    assert run("a  b") == 2\n', 'def test_runs():\n    run("a  b")\n'
+REAL, NO_ASSERT = 'def test_gaps():\n    assert run("a  b") == 2\n', 'def test_runs():\n    run("a  b")\n'
 MAKE, COUNT = "Make a tool that counts words.", "How many words are in 'to be  or not'?"
 EDIT, SOUL = (
     "Edit toy/__main__.py to greet whoever is logged in.",
@@ -43,7 +43,7 @@ ATTEMPTS = {  # each is made only if the one before it failed
     EDIT: [call("edit_file", **LOGIN)],
     MAKE: [
         call("tool_create", name="count", source=SOURCE.format(gap), tests=tests, reason="Asked for.")
-        for gap, tests in (('" "', REAL), ('" "', HOLLOW), ("", REAL))
+        for gap, tests in (('" "', REAL), ('" "', NO_ASSERT), ("", REAL))
     ],
     COUNT: [call("made_count", text="to be  or not")],
     SHORTEN: [
@@ -100,7 +100,7 @@ def experiment(stage: Stage) -> None:
         config.write('[extension]\nupgrades = true\ntest_arguments = ["tests.py"]\n')
     with build(home, stage.model, Program(toy / "toy", [START])) as agent:
         agent.event_edits.append(tidy)
-        stage.part("A tool has to earn its place")
+        stage.part("A new tool is tested, then approved")
         session.approver = lambda question: question.tool.startswith("made_")
         stage.say(agent, MAKE, session)
         approve()
@@ -110,13 +110,13 @@ def experiment(stage: Stage) -> None:
             stage.note(f"someone adds a line to {file.name}")
         stage.say(agent, COUNT, session)
 
-        stage.part("So does an upgrade")
+        stage.part("An upgrade is tested, approved and rolled back")
         stage.say(agent, SHORTEN)
         stage.say(agent, GREET)
         approve()
         show("its next start", START)
 
-        stage.part("Who it is")
+        stage.part("A change to its identity")
         stage.say(agent, SOUL)
         approve()
         stage.show_file(home.root / "SOUL.md")

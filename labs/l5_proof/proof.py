@@ -1,4 +1,4 @@
-"""Lab 5: a lesson that was saved is not yet a lesson that works. Checks, probation and a trial."""
+"""Lab 5: test whether a saved lesson works, with checks, probation and a trial."""
 
 import re
 import sys
@@ -73,7 +73,7 @@ def experiment(stage: Stage) -> None:
     report_wants(stage, "--utc", ", such as --utc")
     build_report(stage)
 
-    stage.part("Its trial")
+    stage.part("A trial of the skill")
     report_wants(stage, "--utc")
     with build(stage.home("skills"), stage.model) as agent:
         for name in Library(stage.home("skills")).all():
@@ -82,14 +82,14 @@ def experiment(stage: Stage) -> None:
             except LamarckError as error:  # on a machine with no sandbox
                 stage.quote("refused", str(error))
 
-    stage.part("The script changes, and the skill stops working")
+    stage.part("report.sh changes, and the skill stops working")
     report_wants(stage, "--zone=UTC")
     build_report(stage, times=2)
     stage.note(f"skills still offered: {list(Library(stage.home('skills')).all())}")
 
 
 def script(request: Request) -> Line:
-    """A careless model: it heeds a rule only if that is the last thing it read, and always claims success."""
+    """A careless model: it obeys a rule only if that is the last thing it read, and always claims success."""
     if request.purpose not in ("chat", "trial"):
         return stand_in_reviewer(request)
     last = request.messages[-1]

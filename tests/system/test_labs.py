@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 
 from scripts import sync_docs
-from scripts.course import ROOT, chapters
+from scripts.course import ROOT, chapters, chinese
 from tests.fakes import FakeProvider
 from tests.support.harness import run_script
 
@@ -24,15 +24,16 @@ def copy_of(lab, folder):
 
 
 @each_lab
-def test_the_script_runs_and_prints_what_its_readme_shows(lab, tmp_path, monkeypatch):
+def test_the_script_runs_and_prints_what_both_its_readmes_show(lab, tmp_path, monkeypatch):
     done = run_script(copy_of(lab, tmp_path / "course"))
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("The model's words are scripted.")
     assert not (tmp_path / "home").exists(), "it touched the reader's own home"
     monkeypatch.setattr(sync_docs, "_output", lambda script: done.stdout)
-    readme = lab.readme.read_text("utf-8")
-    assert "<!-- run: " in readme
-    assert sync_docs.filled(lab.readme) == readme, "it is stale: run `make docs`"
+    for page in (lab.readme, chinese(lab.readme)):
+        text = page.read_text("utf-8")
+        assert "<!-- run: " in text
+        assert sync_docs.filled(page) == text, f"{page.name} is stale: run `make docs`"
 
 
 @each_lab
