@@ -9,19 +9,28 @@ from llm import Call, Line, Request, this_turn
 
 HAN = re.compile("[一-鿿]")
 PLEASE = "(?:请|帮我|你)*"
+# No space need follow a path in a Chinese sentence, so it ends with its last Latin letter or digit.
+PATH = r"([^\s，。]*?[./][^\s，。]*?(?a:\w))(?![./-]*(?a:\w))"
 WRITE = (
     r"(?i)\b(?:write|create) (?P<file>\w+\.py)\b.* prints? ['\"]?(?P<text>[\w ]+)",
     r"(?a)(?:写|创建|新建)(?=.*?(?P<file>\w+\.py))"
     r".*?(?:打印|输出)出?[ '\"“]*(?P<text>[^'\"”的，。,并]*[^'\"”的，。,并 ])",
+    r"(?a)(?:写|创建|新建)一?个? *(?P<file>(?P<text>hello)\.py)",
 )
 READ = (
     r"(?i)^(?:read|show|open) (?:me )?(?:the file )?(\S*?[./]\S*?\w)\.?$",
-    rf"^{PLEASE}(?:读取?|打开|查?看|显示)(?:一?下|看)?(?:文件)? *(\S*?[./]\S*?\w) *(?:文件|的内容)?。?$",
+    rf"^{PLEASE}(?:读取?|打开|查?看|显示)(?:一?下|看)?(?:这个)?(?:文件)? *`?{PATH}",
+    rf"^{PATH} *(?:文件)?(?:里面?|中|的内容)(?:写[了的着]?|有|是)+(?:什么|啥)",
 )
-REMEMBER = (r"(?i)^(?:please )?remember,? (?:that )?(.+)", rf"^{PLEASE}记(?:住|一?下)[，,：: ]*(.+)")
+REMEMBER = (
+    r"(?i)^(?:please )?remember,? (?:that )?(.+)",
+    rf"^{PLEASE}记(?:住|一?下)[，,：: ]*(.+)",
+    rf"^(.+)[，,。] *{PLEASE}记(?:住|一下)\W*$",
+)
 ASK = (
     r"(?i)^(?:what|who|where)(?: is|'s| are) (?:my|our) (\w+)",
     r"^我们?(?:家的?|的) *(.+?) *(?:叫什么|叫啥|是什么|是谁|在哪)",
+    r"^我(住)在?哪",
 )
 
 

@@ -30,7 +30,10 @@ NOUNS = {
     "script": "脚本",
     "site": "网站|站点",
 }
-DICTATED = re.compile(r"(?i)to [\w ]+, (first )?run `|(想?要[^，,]+|[^，,]+时)[，,] *[先请]?(运行|执行) *`")
+DICTATED = re.compile(
+    r"(?i)to [\w ]+, (first )?run `"
+    r"|(想?要[^，,`]+|[^，,`]+(时|的(步骤|方法|流程)是?))[，,：:] *[先请]?(运行|执行|跑)? *`"
+)
 
 
 def lines(request: Request) -> Line:
@@ -62,7 +65,7 @@ def words(text: str) -> list[str]:
 
 def chinese_task(said: str) -> str:
     """The first clause, without the words that do not change which task it is."""
-    clause = re.split("[，,。！？]", said)[0].replace(" ", "")
+    clause = re.split("[，,。！？：:`]|的(?:步骤|方法|流程)", said)[0].replace(" ", "")
     return re.sub(rf"^{PLEASE}(想?要|再)?(用[!-~]+来?)?把?|一[下份]|(我们?的|这个)|[吧时.]$", "", clause)
 
 

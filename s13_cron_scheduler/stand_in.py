@@ -5,6 +5,7 @@ import re
 from llm import Call, Line, Request, this_turn
 from s02_background_review import stand_in as chapter_2
 
+DAILY = "每天?(?:凌晨|早上|早晨|上午|天|早)"
 SCHEDULES = {
     r"(?:every|each) minute": "* * * * *",
     r"(?:every|each) (\d+) minutes": r"*/\1 * * * *",
@@ -16,10 +17,11 @@ SCHEDULES = {
     r"每隔?1?分钟": "* * * * *",
     r"每隔?(\d+)分钟": r"*/\1 * * * *",
     r"每隔?1?个?小时": "0 * * * *",
-    r"每天?(?:早上|早晨|上午|天|早)(\d+)[:：点](\d\d?)": r"\2 \1 * * *",
-    r"每天?(?:早上|早晨|上午|天|早)(\d+)点半": r"30 \1 * * *",
-    r"每天?(?:早上|早晨|上午|天|早)(\d+)点": r"0 \1 * * *",
-    r"每天(?!.*\d[:：点])": "0 9 * * *",
+    r"每隔?半个?小时": "*/30 * * * *",
+    rf"{DAILY}(\d+)[:：点](\d\d|\d(?=分))": r"\2 \1 * * *",
+    rf"{DAILY}(\d+)点半": r"30 \1 * * *",
+    rf"{DAILY}(\d+)点(?!\d刻)": r"0 \1 * * *",
+    r"每天(?!.*\d[:：点]|凌晨|中午|下午|傍晚|晚上|夜里)": "0 9 * * *",
     r"^(\d+)分钟[之以]?后": r"in \1m",
 }
 
@@ -32,7 +34,8 @@ def with_digits(said: str) -> str:
         values = {character: value for value, character in enumerate("一二三四五六七八九", 1)}
         return str(10 * values.get(tens, bool(ten)) + values.get(units, 0))
 
-    said = re.sub("[一二两三四五六七八九十]+", digits, said.replace(" ", ""))
+    said = re.sub("[一二两三四五六七八九十]+", digits, said.replace(" ", "").replace("每晚", "每天晚上"))
+    said = re.sub("(?:晚上|凌晨)12", "0", re.sub("中午(?=1[12])", "", said))
     return re.sub(r"(?:下午|晚上)(1[01]|\d)(?!\d)", lambda hour: str(int(hour[1]) + 12), said)
 
 

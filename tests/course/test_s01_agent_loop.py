@@ -146,6 +146,13 @@ def test_a_command_that_runs_too_long_is_killed_with_its_children(tmp_path):
         ("帮我写个hello.py，输出“你好”并运行", "完成：你好"),
         ("读一下 deploy.txt", "内容是：区域=eu"),
         ("请打开deploy.txt。", "内容是：区域=eu"),
+        ("看看deploy.txt里哪一行写了区域", "内容是：区域=eu"),
+        ("读一下deploy.txt，再和old.txt比一比", "内容是：区域=eu"),
+        ("deploy.txt里写了什么？", "内容是：区域=eu"),
+        ("看看旧的/部署.v2.txt的内容", "内容是：区域=us"),
+        ("帮我写个hello.py并运行", "完成：hello"),
+        ("我家狗叫旺财，记一下", "我记住了。"),
+        ("我住在哪里？", "你告诉过我：我住在杭州"),
         ("读一下 ../deploy.txt", "没有成功：../deploy.txt is outside the workspace."),
         ("我的猫叫什么？", "你告诉过我：我的猫叫咪咪"),
         ("我的狗叫什么名字", "我的笔记里没有。"),
@@ -153,6 +160,9 @@ def test_a_command_that_runs_too_long_is_killed_with_its_children(tmp_path):
 )
 def test_other_lines_in_chinese(stage, said, answer):
     (stage.workspace / "deploy.txt").write_text("区域=eu", "utf-8")
+    (stage.workspace / "旧的").mkdir()
+    (stage.workspace / "旧的" / "部署.v2.txt").write_text("区域=us", "utf-8")
     with stage.start(agent_loop.build) as agent:
         stage.say(agent, "请记住我的猫叫咪咪")
+        stage.say(agent, "记住我住在杭州")
         assert stage.say(agent, said) == answer

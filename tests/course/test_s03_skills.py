@@ -173,6 +173,7 @@ def test_the_tool_stays_in_its_folder_and_a_bad_file_costs_no_other_skill(stage)
     [
         ("用 report.sh 生成报告。", "帮我生成一下报告"),
         (f"要出周报，先运行 `true`，再运行 `{FIXED}`。", "请出周报。"),
+        (f"出周报的步骤：先`true`，然后`{FIXED}`", "帮我出一下周报"),
     ],
 )
 def test_a_skill_that_was_taught_in_chinese_is_followed_in_the_next_conversation(stage, taught, asked):

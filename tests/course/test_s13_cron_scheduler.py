@@ -131,6 +131,26 @@ def test_a_bad_schedule_is_explained_to_the_model(stage, cron):
     assert figures(agent)["jobs"] == 0
 
 
+@pytest.mark.parametrize(
+    ("when", "crons"),
+    [
+        ("每半小时", ["*/30 * * * *"]),
+        ("每天凌晨两点", ["0 2 * * *"]),
+        ("每天九点五分", ["5 9 * * *"]),
+        ("每天九点一定要", ["0 9 * * *"]),
+        ("每天中午12点", ["0 12 * * *"]),
+        ("每晚十点半", ["30 22 * * *"]),
+        ("每天晚上十二点", ["0 0 * * *"]),
+        ("每天晚上", []),
+    ],
+)
+def test_a_time_in_chinese_is_scheduled_as_said_or_not_at_all(tmp_path, when, crons):
+    stage = stage_for(stand_in.reply, tmp_path)
+    with stage.start(without_ticker) as agent:
+        stage.say(agent, f"{when}检查backup.log")
+        assert [job["cron"] for job in cron_scheduler.query(agent, "SELECT cron FROM jobs")] == crons
+
+
 def test_a_job_that_is_given_in_chinese_runs_at_its_time_and_reports_in_chinese(tmp_path):
     stage = stage_for(stand_in.reply, tmp_path)
     cron_scheduler.prepare(stage.home, stage.workspace)
