@@ -30,13 +30,14 @@ docs: .venv/installed
 	$(BIN)/python scripts/record.py
 
 check-docs: .venv/installed # the tests check the chapters' READMEs, as they run each script
-	$(BIN)/python scripts/sync_docs.py --check README.md site/pages/*.md
+	$(BIN)/python scripts/sync_docs.py --check README*.md site/pages/*.md
+	$(BIN)/python scripts/translations.py
 	$(BIN)/python scripts/record.py --check
 
 site: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
 
-check-site: site
+check-site: .venv/installed-dev # builds a copy of its own, for an address with a sub-path
 	$(BIN)/python scripts/check_site.py
 
 serve: .venv/installed-dev

@@ -10,12 +10,11 @@ A block starts with one of these comments and ends with `<!-- end -->`:
     <!-- chapters: -->                                  the table of chapters
     <!-- sources: -->                                   each chapter's modules, and Hermes Agent's
     <!-- chains: -->                                    the stages of the three chains, and what is in each
-    <!-- settings: -->                                  every setting
+    <!-- settings: -->                                  every setting with its default, under its table's name
     <!-- commands: -->                                  every command's usage
 """
 
 import argparse
-import ast
 import json
 import os
 import re
@@ -27,13 +26,25 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from textwrap import dedent
+from textwrap import wrap
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.course import ROOT, Chapter, chapters, parts
+from scripts.course import (
+    BLOCK,
+    ROOT,
+    Chapter,
+    chapters,
+    chinese,
+    is_chinese,
+    motto,
+    parts,
+    title,
+    translated_pages,
+)
+from scripts.listings import Listing
 
-BLOCK = re.compile(r"^(<!-- (\w+):(.*?)-->\n).*?^(<!-- end -->)", re.DOTALL | re.MULTILINE)
+COLUMNS = 110
 
 
 def fenced(language: str, text: str) -> str:
@@ -43,30 +54,13 @@ def fenced(language: str, text: str) -> str:
 
 
 def code(page: Path, file: str, *symbols: str) -> str:
-    source = (ROOT / file).read_text("utf-8")
-    listings = []
-    for symbol in symbols:
-        node: ast.AST = ast.parse(source)
-        for name in symbol.split("."):
-            node = _child(node, name, f"{file} has no {symbol}")
-        assert isinstance(node, ast.stmt)
-        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-        listings.append(dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])))
+    listings = [Listing.of_symbol(ROOT / file, symbol).text for symbol in symbols]
     listing = fenced("python", "\n\n".join(listings))
     return f"{listing}\n<sub>[{file}]({_link(page, ROOT / file)})</sub>"
 
 
 def step(page: Path, number: str) -> str:
-    return fenced("python", Chapter(page.parent).steps[int(number)])
-
-
-def _child(node: ast.AST, name: str, complaint: str) -> ast.stmt:
-    children: list[ast.stmt] = getattr(node, "body", [])
-    for child in children:
-        targets = getattr(child, "targets", [getattr(child, "target", child)])
-        if any(name in (getattr(target, "name", None), getattr(target, "id", None)) for target in targets):
-            return child
-    raise SystemExit(complaint)
+    return fenced("python", Listing.of_step(Chapter(page.parent).script, int(number)).text)
 
 
 def run(page: Path, script: str, *numbers: str) -> str:
@@ -86,18 +80,18 @@ def _output(script: str) -> str:
 
 
 def chapter_table(page: Path) -> str:
-    rows = [
-        f"| {'' if number else f'**{part}**'} | {_title(page, chapter)} | {chapter.motto} |"
-        for part, members in parts().items()
-        for number, chapter in enumerate(members)
-    ]
-    return _table(["Part", "Chapter", "Motto"], rows)
+    in_chinese = is_chinese(page)
+    rows = []
+    for part, members in parts(in_chinese).items():
+        rows.append(f"| **{part}** | |")
+        rows += [f"| {_title(page, one)} | {motto(one.page(in_chinese))} |" for one in members]
+    return _table(["章节", "要点"] if in_chinese else ["Chapter", "Motto"], rows)
 
 
 def sources(page: Path) -> str:
     rows = []
     for chapter in chapters():
-        ours = (f"[{m.relative_to(ROOT / 'lamarck').as_posix()}]({_link(page, m)})" for m in chapter.modules)
+        ours = (f"[{m.relative_to(ROOT / 'lamarck').as_posix()}]({_link(page, m)})" for m in chapter.places)
         theirs = (f"`{name}`" for name in chapter.hermes_files)
         rows.append(f"| {_title(page, chapter)} | {', '.join(ours)} | {', '.join(theirs)} |")
     return _table(["Chapter", "In `lamarck/`", "In Hermes Agent 0.19.0"], rows)
@@ -129,12 +123,12 @@ def chains(page: Path) -> str:
 def settings(page: Path) -> str:
     from lamarck.__main__ import assembly
 
-    rows = [
-        f"| `{kind.table}.{name}` | `{json.dumps(default)}` | {kind.model_fields[name].description} |"
-        for kind in assembly().settings
-        for name, default in kind().model_dump(mode="json").items()
-    ]
-    return _table(["Setting", "Default", "Meaning"], rows)
+    lines = []
+    for kind in assembly().settings:
+        lines += ["", f"### `[{kind.table}]`", ""]
+        for name, default in kind().model_dump(mode="json").items():
+            lines.append(f"- `{name} = {json.dumps(default)}`: {kind.model_fields[name].description}")
+    return "\n".join([*lines, ""])
 
 
 def commands(page: Path) -> str:
@@ -157,7 +151,9 @@ def _usages(parser: argparse.ArgumentParser) -> Iterator[str]:
             yield from _usages(action)
     else:
         usage = " ".join(parser.format_usage().removeprefix("usage: ").replace("[-h]", "").split())
-        yield f"{usage}\n    {parser.description}"
+        usage = re.sub(r"\[[^][]*\]", lambda option: option[0].replace(" ", "\0"), usage)  # keeps each whole
+        lines = wrap(usage, COLUMNS, subsequent_indent=" " * 8, break_on_hyphens=False)
+        yield "\n".join([*lines, f"    {parser.description}"]).replace("\0", " ")
 
 
 def _table(columns: list[str], rows: list[str]) -> str:
@@ -165,7 +161,8 @@ def _table(columns: list[str], rows: list[str]) -> str:
 
 
 def _title(page: Path, chapter: Chapter) -> str:
-    return f"[{chapter.title}]({_link(page, chapter.readme)})"
+    readme = chapter.page(is_chinese(page))
+    return f"[{title(readme)}]({_link(page, readme)})"
 
 
 def _link(page: Path, target: Path) -> str:
@@ -197,11 +194,11 @@ def main() -> int:
     parser.add_argument("files", nargs="*", type=Path)
     args = parser.parse_args()
     everything = [
-        ROOT / "README.md",
-        *(chapter.readme for chapter in chapters()),
+        *translated_pages(),
+        *filter(Path.exists, map(chinese, translated_pages())),
         *ROOT.glob("site/pages/*.md"),
     ]
-    pages = [file.resolve() for file in args.files] or everything
+    pages = [file.resolve() for file in args.files] or list(dict.fromkeys(everything))
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # most of the time goes on running the chapters
         texts = list(pool.map(filled, pages))
     stale = 0

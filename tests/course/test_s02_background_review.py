@@ -15,6 +15,11 @@ from tests.support.review import ReviewRig
 
 OFF = {"review": lambda agent, session, said: None}
 SUGGESTED = ["unittest", "✦ Learned: Use pytest.", '1. Learned: Use pytest. (you said "no, use pytest")']
+IN_CHINESE = {
+    "给 add(a, b) 写一个简短的 Python 测试。": "unittest",
+    "不，用 pytest": "✦ Learned: 用 pytest。",
+    "/learned": '1. Learned: 用 pytest。 (you said "不，用 pytest")',
+}
 
 
 def fails(stage):
@@ -175,3 +180,12 @@ def test_the_package_reads_a_note_with_its_quote(stage):
     assert note.quote == "no, use pytest & <b>nose</b>"
     with lamarck.open_agent(stage.home, model=lamarck.ScriptedModel(echo)) as agent:
         assert note.text in agent.prefix(lamarck.Session()).system
+
+
+def test_a_chinese_fact_is_replaced_a_rule_is_forgotten_and_a_task_is_not_kept(stage):
+    with stage.start(background_review.build) as agent:
+        for said in ("我住在北京。", "以后回答都要简短。", "用 report.sh 生成报告。", "我现在住在上海。"):
+            stage.say(agent, said)
+        assert stage.say(agent, "/notes") == "- 以后回答都要简短。\n- 我住在上海。"
+        stage.say(agent, "忘掉关于简短的规则。")
+        assert stage.say(agent, "/notes") == "- 我住在上海。"

@@ -45,10 +45,12 @@ log = logging.getLogger(__name__)
 class RecallSettings(Settings):
     table = "recall"
     embeddings: str = Field(
-        "", description="A hub name or folder of an ONNX embedding model. Empty: words only."
+        "", description="An ONNX embedding model: a Hugging Face name or a folder. Empty: search by words."
     )
     reranker: str = Field(
-        "auto", description="The same for a BERT reranker. auto: a small one, if embeddings is a hub name."
+        "auto",
+        description="A BERT model that sorts search results: a Hugging Face name or a folder. Empty: none. "
+        "auto: a small one if `embeddings` is a Hugging Face name.",
     )
 
 
