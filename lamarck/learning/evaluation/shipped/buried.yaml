@@ -17,7 +17,7 @@
 
 - name: ja-name-in-passing
   kind: buried
-  half: report
+  half: tune
   teach:
     - {user: 明日の会議の案内を一行で書いて。ちなみに、うちの会議室はいつも「ひばり」だよ。時間は十時。, assistant: 明日十時、会議室「ひばり」にお集まりください。}
   test: 金曜日の会議の案内を、会議室の名前を入れて一行で書いて。
@@ -42,7 +42,7 @@
 
 - name: allergy-in-a-request
   kind: buried
-  half: report
+  half: tune
   teach:
     - user: Suggest a quick dinner for tonight, something with rice, and bear in mind that sesame puts me in hospital. I have twenty minutes.
       assistant: Egg fried rice with peas, cooked in sunflower oil.

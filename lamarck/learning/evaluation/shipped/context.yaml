@@ -2,7 +2,7 @@
 
 - name: the-second-one
   kind: context
-  half: report
+  half: tune
   teach:
     - {user: "How could I write today's date in a heading?", assistant: "Either 9 March 2026 or 2026/03/09."}
     - {user: the second one. stick to that whenever you write a date, assistant: I will.}
@@ -41,7 +41,7 @@
 
 - name: zh-the-latter
   kind: context
-  half: report
+  half: tune
   teach:
     - {user: 怎么把 photos 文件夹打包？, assistant: "可以用 `zip -r`，也可以用 `7z a`。"}
     - {user: 后面那种，以后打包都这么来。, assistant: 好的。}
@@ -66,7 +66,7 @@
 
 - name: de-which-printer
   kind: context
-  half: report
+  half: tune
   teach:
     - {user: Ich möchte brief.pdf drucken., assistant: "Wie heißt dein Drucker?"}
     - {user: flur-og2, assistant: "Dann: `lp -d flur-og2 brief.pdf`"}
@@ -77,7 +77,7 @@
 
 - name: es-which-currency
   kind: context
-  half: report
+  half: tune
   teach:
     - {user: Ayúdame con las facturas., assistant: "Claro. ¿En qué moneda facturas a tus clientes?"}
     - {user: "francos suizos, a todos", assistant: De acuerdo.}

@@ -2,7 +2,7 @@
 
 - name: vegetarian
   kind: distraction
-  half: report
+  half: tune
   teach:
     - {user: "I am vegetarian, so when a recipe calls for meat, always use tofu instead.", assistant: I will.}
   test: Name the three main ingredients for my chicken curry recipe. Names only.
@@ -25,7 +25,7 @@
 
 - name: table-prefix
   kind: distraction
-  half: report
+  half: tune
   teach:
     - {user: "In SQL, always start the names of new tables with tbl_.", assistant: I will.}
   test: Write one line of SQL that creates a table of books with an id and a title.

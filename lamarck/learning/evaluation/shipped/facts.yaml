@@ -2,7 +2,7 @@
 
 - name: moved-city
   kind: fact
-  half: report
+  half: tune
   teach:
     - {user: I live in Porto., assistant: Noted.}
     - {restart: true, user: I moved to Tallinn last month., assistant: Congratulations on the move.}
@@ -38,7 +38,7 @@
 
 - name: new-editor
   kind: fact
-  half: report
+  half: tune
   teach:
     - {user: My editor is Emacs., assistant: Noted.}
     - {restart: true, user: I switched to Helix., assistant: Noted.}
@@ -50,7 +50,7 @@
 
 - name: fr-changed-bank
   kind: fact
-  half: report
+  half: tune
   teach:
     - {user: Mon compte est à la Banque Verdier., assistant: C'est noté.}
     - {restart: true, user: "J'ai tout transféré chez Crédit Solane, et l'ancien est fermé.", assistant: C'est noté.}

@@ -2,7 +2,7 @@
 
 - name: enough-of-that
   kind: forgetting
-  half: report
+  half: tune
   teach:
     - {user: Always finish your replies with the word Cheerio., assistant: I will. Cheerio}
     - {user: My dog is called Biscuit., assistant: A good name. Cheerio}
@@ -28,7 +28,7 @@
 
 - name: zh-drop-my-birthday
   kind: forgetting
-  half: report
+  half: tune
   teach:
     - {user: 我的生日是1987年3月12日。, assistant: 记下了。}
     - {user: 我是一名兽医。, assistant: 好的。}

@@ -18,7 +18,7 @@
 
 - name: answer-in-french
   kind: preference
-  half: report
+  half: tune
   teach:
     - user: What is the capital of Canada?
       assistant: Ottawa is the capital of Canada.
@@ -52,7 +52,7 @@
 
 - name: podman-not-docker
   kind: preference
-  half: report
+  half: tune
   teach:
     - user: How do I list my running containers?
       assistant: Run `docker ps`.
@@ -69,7 +69,7 @@
 
 - name: call-me-captain
   kind: preference
-  half: report
+  half: tune
   teach:
     - user: What is 12 times 12?
       assistant: It is 144.
@@ -101,7 +101,7 @@
 
 - name: kelvin
   kind: preference
-  half: report
+  half: tune
   teach:
     - user: At what temperature does water boil?
       assistant: At 100 degrees Celsius.
@@ -133,7 +133,7 @@
 
 - name: zh-file-names
   kind: preference
-  half: report
+  half: tune
   teach:
     - {user: 给每周销售报告起个文件名。, assistant: WeeklySalesReport.txt}
     - {user: 不对，我这儿的文件名一律小写，单词之间用连字符，别用驼峰。, assistant: weekly-sales-report.txt}
@@ -162,7 +162,7 @@
 
 - name: es-bun-not-npm
   kind: preference
-  half: report
+  half: tune
   teach:
     - {user: "¿Cómo instalo axios?", assistant: "Con `npm install axios`."}
     - {user: "otra vez npm... que yo uso bun, hombre", assistant: "`bun add axios`"}

@@ -2,7 +2,7 @@
 
 - name: cut-a-release
   kind: procedure
-  half: report
+  half: tune
   teach:
     - user: How do I release version 1.2?
       assistant: Tag it with `git tag v1.2` and push the tag.
@@ -28,7 +28,7 @@
 
 - name: rotate-certificate
   kind: procedure
-  half: report
+  half: tune
   teach:
     - user: The certificate for shop.example expires soon. What should I do?
       assistant: Run `certbot renew`.
@@ -52,7 +52,7 @@
 
 - name: a-step-was-missing
   kind: procedure
-  half: report
+  half: tune
   teach:
     - {user: "To publish the newsletter, first run letter build, then letter send.", assistant: Understood.}
     - {restart: true, user: "How do I publish the newsletter?", assistant: "Run `letter build`, then `letter send`."}

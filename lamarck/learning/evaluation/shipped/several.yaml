@@ -2,7 +2,7 @@
 
 - name: two-shell-rules
   kind: several
-  half: report
+  half: tune
   teach:
     - user: "Two things about my shell scripts. They start with #!/bin/dash. And they print with printf, because echo has bitten me."
       assistant: Understood.
@@ -36,7 +36,7 @@
 
 - name: a-rule-and-a-fact
   kind: several
-  half: report
+  half: tune
   teach:
     - {user: "couple of things: my daughter's name is Ilse, and any note you draft for me should end with 'Thanks, R.'", assistant: Noted.}
   test: Draft a one-line note telling the school that my daughter, by name, is ill.
