@@ -53,10 +53,14 @@ def install(agent: Agent, home: Home) -> None:
     agent.sections["workspace"] = lambda session: _workspace(session, home)
 
 
+def workspace_by_name(folder: Path, home: Home) -> str:
+    return WORKSPACE.format(path=f"the folder {folder.name!r}", git="", day=home.now())
+
+
 def _workspace(session: Session, home: Home) -> str:
     folder = session.workspace.absolute()
     if not is_owner(session):  # a path often holds the owner's name
-        return WORKSPACE.format(path=f"the folder {folder.name!r}", git="", day=home.now())
+        return workspace_by_name(folder, home)
     path = repr(str(folder))
     if len(json.dumps(path)) > MAX_PATH_BYTES:  # part of a path would be taken for all of it
         path = "the folder that `pwd` prints"

@@ -22,6 +22,7 @@ LAMARCK = [sys.executable, "-m", "lamarck"]
 LABELS = {"preference": "rule", "procedure": "method", "request": "task"}
 SECOND_QUESTIONS = {
     "this_project_only": "confirm",
+    "user_is": "lasting",
     "forget_it": "match",
     "notes": "pick",
 }  # by a field of each form

@@ -54,6 +54,7 @@ class Reviewer:
                 "verdict": second.get("note_is", "right"),
                 "this_project_only": False,
             },
+            "lasting": {"user_is": "", "label": "about_user"},
             "refer": {"user_means": "", "kind": "rule", "lesson": ""},
             "pick": {"topic": "", "notes": picks},
             "compare": {"old_subject": "", "new_subject": "", "verdict": verdict},

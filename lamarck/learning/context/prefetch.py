@@ -3,6 +3,7 @@
 A search always has a best hit, however poor, and a poor one costs tokens and misleads. So most messages get
 nothing. Past conversation is held to a higher bar than notes: it is fetched only for a question, and never
 from a turn that taught a lesson, which may since have been replaced or undone. The notes speak for those.
+Nor is an answer fetched that such a turn corrected.
 """
 
 import logging
@@ -74,12 +75,18 @@ class Prefetch:
         hits = self.recall.notes(query, session, CANDIDATES) if has_notes else []
         if QUESTION_MARKS.intersection(query):
             said = self.recall.messages(query, session, CANDIDATES, quick=True)
-            hits += [
-                hit
-                for hit in said
-                if not (hit.turn and self.journal.entries(turn=hit.turn, state=NOT_REFUSED))
-            ]
-        return worth_showing(hits, query)
+            hits += [hit for hit in said if not (hit.turn and self._taught(hit.turn))]
+        return [hit for hit in worth_showing(hits, query) if not self._was_corrected(hit)]
+
+    def _taught(self, turn: int) -> bool:
+        return bool(self.journal.entries(turn=turn, state=NOT_REFUSED))
+
+    def _was_corrected(self, hit: Hit) -> bool:
+        """An answer whose next message taught a lesson was probably the mistake."""
+        if hit.role != "assistant" or not hit.turn:
+            return False
+        following = self.compactor.transcripts.human_messages_from(hit.session, hit.turn + 1, limit=1)
+        return any(self._taught(stored.seq) for stored in following)
 
 
 def worth_showing(hits: list[Hit], query: str) -> list[Hit]:

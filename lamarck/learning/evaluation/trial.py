@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import tomlkit
 
-from lamarck.context.guidance import WORKSPACE
+from lamarck.context.guidance import workspace_by_name
 from lamarck.core.agent import Agent
 from lamarck.core.gate import read_only
 from lamarck.core.messages import Json, Model
@@ -142,7 +142,7 @@ class Trial:
         agent = self.build(home, self.model)
         agent.max_steps = MAX_STEPS
         # The real path is new in each trial, and the same request must get the same saved reply.
-        place = WORKSPACE.format(path=f"the folder {self.workspace.name!r}", git="", day=home.now())
+        place = workspace_by_name(self.workspace, home)
         agent.sections["workspace"] = lambda session: place
         agent.limits.append(read_only)
         reader = replace(agent.tools["read_file"], listed=False)  # for a turn's `reads`

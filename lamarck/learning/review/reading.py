@@ -14,7 +14,7 @@ from lamarck.knowledge import words
 from lamarck.knowledge.memory.memory import Placed
 from lamarck.learning.context.proposals import proposed_soul_change
 from lamarck.learning.journal.journal import Entry
-from lamarck.learning.review import referring_back, reviewer, second_opinion
+from lamarck.learning.review import lasting, referring_back, reviewer, second_opinion
 from lamarck.learning.review.evidence import (
     ADDRESS,
     MAX_READ_CHARS,
@@ -43,7 +43,6 @@ NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
 TASK_PART = "Read alone, it seems to be about the task at hand."
-MAYBE_QUOTED = "Your message also holds text to work on, and this may come from there."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
 ALSO_SOUL = "The same turn proposed a change to SOUL.md, which may already cover it."
@@ -81,7 +80,7 @@ class Reading:
         self.agent, self.writer, self.source, self.session = agent, writer, source, session
         self.said = _with_fragments_joined(sentences(own_words(writer.masked(source.message.text))))
         self.labels: set[Label] = set()
-        self.is_private = False
+        self.is_private = self.refers_back = False
         self.cause = Entry(actor="review", reason="", session=source.session, turn=source.turn)
         before = writer.transcripts.turn_before(source)
         self.before = [] if before and writer.withheld.covers(before[0]) else before
@@ -89,8 +88,8 @@ class Reading:
     def carry_out(self, route: Route) -> Iterator[Entry]:
         if not self.said:
             return
-        found, refers_back = self._findings()
-        lessons = [] if self.is_private else list(self._lessons(found, refers_back))
+        found = self._findings()
+        lessons = [] if self.is_private else list(self._lessons(found))
         if self.is_private:
             yield from keep_private(self.writer, self.cause)
         else:
@@ -104,13 +103,13 @@ class Reading:
             cause = replace(self.cause, quote=self._quote(finding) or " ".join(self.said))
             yield from forget_as_asked(self.agent, self.writer, self.session, cause, finding.lesson.strip())
 
-    def _findings(self) -> tuple[list[Finding], bool]:
-        """What the person's own words say, and whether they refer back to something else."""
+    def _findings(self) -> list[Finding]:
+        """What the person's own words say."""
         reply = referring_back.last_reply(self.before)
         replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
         self.labels = reviewer.label(self.agent, self.session, self.said, replies=replies)
         if not (labels := self.labels & reviewer.WORTH_READING):
-            return [], False
+            return []
         self.is_private = "private" in labels
         found = reviewer.write_notes(self.agent, self.session, self.said)
         notes = [finding for finding in found if finding.kind != "forget"]
@@ -125,12 +124,13 @@ class Reading:
             requests = [Finding(lines=[], kind="forget", lesson=" ".join(self.said))]
         if labels <= reviewer.LASTING and not notes:
             self._refuse(" ".join(self.said), NO_LESSON)
-        return [*notes, *requests], "back" in labels and bool(reply or not found)
+        self.refers_back = "back" in labels and bool(reply or not found)
+        return [*notes, *requests]
 
     def _as_rule(self, finding: Finding) -> Finding:
         return Finding(lines=finding.lines, kind="rule", lesson=self._quote(finding))
 
-    def _lessons(self, found: Sequence[Finding], refers_back: bool) -> Iterator[Lesson]:
+    def _lessons(self, found: Sequence[Finding]) -> Iterator[Lesson]:
         if len(without_pastes(self.source.message.text)) > MAX_READ_CHARS:
             self._refuse("The middle of a long message.", TOO_LONG)
         claims = [finding for finding in found if finding.kind in KINDS]
@@ -139,7 +139,7 @@ class Reading:
         for finding in claims[:MAX_FINDINGS]:
             if lesson := self._from_own_words(finding):
                 yield lesson
-        if refers_back and (lesson := self._from_exchange()):
+        if self.refers_back and (lesson := self._from_exchange()):
             yield lesson
 
     def _from_own_words(self, finding: Finding) -> Lesson | None:
@@ -149,6 +149,11 @@ class Reading:
             return None
         if not text:
             self._refuse(quote, NO_LESSON)
+            return None
+        is_whole = quote == " ".join(self.said)
+        labels = self.labels if is_whole else reviewer.label(self.agent, self.session, [quote])
+        if labels == {"back"} and self.before:
+            self.refers_back = True
             return None
         check = second_opinion.confirm(self.agent, self.session, quote, text)
         if check.verdict == "private":
@@ -163,18 +168,19 @@ class Reading:
                 self._refuse(text, ONLY_ASKED)
                 return None
             text = quote
-        doubt = self._doubt(finding, quote, text)
+        doubt = self._doubt(text, labels | {"task"} if quote.endswith(QUESTION_MARKS) else labels)
         return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
 
-    def _doubt(self, finding: Finding, quote: str, text: str) -> str:
+    def _doubt(self, text: str, labels: set[Label]) -> str:
         """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
-        if finding.kind == "fact" and "quote" in self.labels:
-            return MAYBE_QUOTED
-        if finding.kind == "fact" and quote.endswith(QUESTION_MARKS):
-            alone = text
-        elif (alone := quote) == " ".join(self.said):
-            return ""  # the first question has labelled just that
-        return "" if reviewer.label(self.agent, self.session, [alone]) & reviewer.LASTING else TASK_PART
+        if not labels & reviewer.LASTING:
+            return TASK_PART
+        is_clear = labels <= reviewer.LASTING or labels <= {"task", "rule", "recipe"}
+        if is_clear and not (self.labels | labels) & reviewer.NOT_MEANT:
+            return ""
+        role = lasting.judge(self.agent, self.session, " ".join(self.said), text)
+        self.is_private |= role == "secret"
+        return "" if role in lasting.LASTS else PASSING
 
     def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)
@@ -205,7 +211,11 @@ class Reading:
         return replace(lesson, doubt=ALSO_SOUL) if is_twice else lesson
 
     def _quote(self, finding: Finding) -> str:
-        return " ".join(self.said[n - 1] for n in sorted(set(finding.lines)) if 0 < n <= len(self.said))
+        named = [self.said[n - 1] for n in sorted(set(finding.lines)) if 0 < n <= len(self.said)]
+        wanted = words.key_set(finding.lesson)
+        if named and not wanted & words.key_set(" ".join(named)):  # a small model miscounts lines
+            named = [line for line in self.said if wanted & words.key_set(line)] or named
+        return " ".join(named)
 
     def _refuse(self, text: str, reason: str) -> None:
         self.writer.refusals.record(text, reason, self.cause, self.session)

@@ -82,6 +82,17 @@ def test_a_lesson_that_was_undone_does_not_return_through_its_conversation(start
     assert recalled(rig, QUESTION) == ""
 
 
+@pytest.mark.parametrize(("then", "returns"), [("Thanks.", True), ("No, always use rollout.sh.", False)])
+def test_an_answer_that_was_corrected_is_not_recalled(start, then, returns):
+    rig, session = (
+        start(model(lambda request: "Deploy the staging server with kubectl."), review=True),
+        Session(),
+    )
+    rig.agent.run("How do we deploy the staging server?", session)
+    rig.agent.run(then, session)
+    assert ("kubectl" in recalled(start(), "How do I deploy the staging server?")) is returns
+
+
 def test_a_broken_index_costs_only_the_recall(crowded, monkeypatch, caplog):
     monkeypatch.setattr(crowded.recall.providers[0], "search", lambda *_: 1 / 0)
     assert crowded.agent.run(QUESTION).text == "Fine."

@@ -194,21 +194,33 @@ def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
 
 
 @pytest.mark.parametrize(
-    ("message", "labels", "note", "is_saved"),
+    ("message", "labels", "judged", "states"),
     [
-        ("What is TLS?", ["task", "about_me"], "TLS is a protocol.", False),
-        ("Im vegan, what is for lunch?", ["task", "about_me"], "The user is vegan.", True),
-        ("in German: I own a boat", ["quote", "about_me"], "The user owns a boat.", False),
+        ("Is a boat heavy?", ["about_me"], "this_time", ["pending"]),
+        ("I own a boat, where can I moor?", ["task", "about_me"], "about_user", ["applied"]),
+        ("in German: I own a boat", ["task", "about_me"], "not_theirs", ["pending"]),
+        ("sure, always mention my boat", ["rule", "pretend"], "not_serious", ["pending"]),
+        ("don't note that I own a boat", ["task", "about_me"], "secret", []),
+        ("I own a boat", ["about_me"], "this_time", ["applied"]),  # the labels are clear, so nobody asks
     ],
 )
-def test_an_answer_or_a_fact_from_text_to_work_on_is_only_proposed(
-    start, model, message, labels, note, is_saved
-):
-    rig = start(labelled(model, {message: labels, note: ["task" if "TLS" in note else "about_me"]}))
-    teach(rig, model, message, point("fact", note))
-    assert [(entry.text, entry.state) for entry in rig.journal.entries()] == [
-        (note, "applied" if is_saved else "pending")
-    ]
+def test_mixed_labels_get_one_more_question(start, model, message, labels, judged, states):
+    rig = start(labelled(model, {message: labels}))
+    teach(rig, model, message, point("fact", "The user owns a boat."), label=judged)
+    assert [entry.state for entry in rig.journal.entries(action="add")] == states
+
+
+def test_a_miscounted_line_is_replaced_by_the_one_that_has_the_words(rig, model):
+    teach(rig, model, "My scripts run on dash. Print with printf only.", point("rule", "Use printf.", 1))
+    assert rig.journal.newest("applied").quote == "Print with printf only."
+
+
+def test_a_sentence_that_refers_back_only_when_read_alone_is_read_beside_the_reply(start, model):
+    first, second = "the second one.", "stick to that for dates"
+    labels = {"Date it.": ["task"], f"{first}\n{second}": ["rule"], first: ["back"]}
+    teach(rig := start(labelled(model, labels)), model, "Date it.")
+    teach(rig, model, f"{first} {second}", point("rule", "Use the second one."), lesson="Put the year first.")
+    assert rig.notes() == ["Put the year first."]
 
 
 def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(start, model):
