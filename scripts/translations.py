@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from scripts.course import BLOCK, NOTICE, ROOT, chinese, english, headings, translated_pages
 
 STAMP = re.compile(r"\n*<!-- translated from (\w+) -->\s*\Z")
-FENCED = re.compile(r"^ *(`{3,})(?:sh|python|toml|json)\n(.*?)^ *\1$", re.DOTALL | re.MULTILINE)
+FENCED = re.compile(r"^ *(`{3,})(?:sh|console|python|toml|json)\n(.*?)^ *\1$", re.DOTALL | re.MULTILINE)
 COMMENT = re.compile(r"(^|\s)# .*")
 
 

@@ -64,7 +64,7 @@ def listings(site: Site) -> Iterator[str]:
             yield f"/{page.name} has a listing with no link to its lines"
         for code, caption in found:
             linked = []
-            for link in (urlsplit(*page.links(anchor)) for anchor in re.findall("<a [^>]*>", caption)):
+            for link in (urlsplit(page.links(anchor).pop()) for anchor in re.findall("<a [^>]*>", caption)):
                 first, last = int(link.fragment[1:]), int(parse_qs(link.query)["to"][0])
                 lines = (ROOT / link.path.partition("source/")[2]).read_text("utf-8").split("\n")
                 linked.append(dedent("\n".join(lines[first - 1 : last])))

@@ -48,9 +48,9 @@ def layout(page: Page, address: str, site: dict[str, Built]) -> Iterator[str]:
 def colours(page: Page, address: str, scheme: Literal["light", "dark"]) -> Iterator[str]:
     """It also takes the screenshots."""
     page.emulate_media(color_scheme=scheme)
+    page.add_init_script("localStorage.clear()")  # the theme remembers the last scheme
     for label, name in SAMPLES.items():
         page.set_viewport_size(LAPTOP)
-        page.evaluate("localStorage.clear()")  # the theme remembers the last scheme
         page.goto(address + name)
         page.wait_for_selector(f"body[data-md-color-scheme={'slate' if scheme == 'dark' else 'default'}]")
         page.screenshot(path=SHOTS / f"{label}-{scheme}.png", animations="disabled")

@@ -27,8 +27,12 @@ window.measure = {
 
   // A listing may not be made to fit by wrapping the lines of a chapter's script.
   listingLines() {
-    const rows = (code) => (code.clientHeight - 2 * parseFloat(getComputedStyle(code).paddingTop)) / parseFloat(getComputedStyle(code).lineHeight);
-    const listings = this.all(".highlight:has(+ .lines) code").filter((code) => code.checkVisibility() && !/[^\0-\u2fff]/.test(code.textContent));
+    const rows = (code) => {
+      const style = getComputedStyle(code);
+      return (code.clientHeight - 2 * parseFloat(style.paddingTop)) / parseFloat(style.lineHeight);
+    };
+    const inOneFont = (code) => !/[^\0-\u2fff]/.test(code.textContent); // Chinese makes a row taller
+    const listings = this.all(".highlight:has(+ .lines) code").filter(inOneFont);
     const wrapped = listings.filter((code) => rows(code) > code.textContent.split("\n").length - 0.5);
     return wrapped.map((code) => `a listing's lines wrap: ${code.textContent.slice(0, 40).trim()}`);
   },
@@ -52,7 +56,8 @@ window.measure = {
         const range = new Range();
         range.setStart(code.firstChild, key.index);
         range.setEnd(code.firstChild, key.index + key[0].length);
-        if (new Set([...range.getClientRects()].filter((box) => box.width).map((box) => box.top)).size > 1) problems.push(`${key[0]} breaks in the middle`);
+        const rows = new Set([...range.getClientRects()].filter((box) => box.width).map((box) => box.top));
+        if (rows.size > 1) problems.push(`${key[0]} breaks in the middle`);
       }
     }
     return problems;
@@ -61,7 +66,8 @@ window.measure = {
   // Every line's number is drawn by the line's own element.
   lineNumbers() {
     const lines = this.all("article [id^=L]");
-    const drawn = (line) => getComputedStyle(line, "::before").content === `"${line.id.slice(1)}"` && getComputedStyle(line).display === "block";
+    const number = (line) => getComputedStyle(line, "::before").content;
+    const drawn = (line) => number(line) === `"${line.id.slice(1)}"` && getComputedStyle(line).display === "block";
     return lines.length && lines.every(drawn) ? [] : ["the line numbers are not beside their lines"];
   },
 

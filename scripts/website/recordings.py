@@ -13,6 +13,7 @@ from typing import Any
 from scripts.course import ROOT, Chapter, chapters
 
 CACHE = ROOT / "build" / "requests"
+REVIEWS = "The background review of all the parts"
 Request = dict[str, Any]  # as recorder.py writes it
 Recording = dict[str, list[Request]]  # by the part of the experiment
 
@@ -57,11 +58,18 @@ def record(chapter: Chapter) -> Recording:
         text = log.read_text("utf-8")
     temporary = json.loads(text.partition("\n")[0])["root"]
     text = text.replace(temporary, "/tmp/experiment")
-    return in_order([json.loads(line) for line in text.splitlines()])
+    entries = [json.loads(line) for line in text.splitlines()]
+    return in_order(with_reviews_last(entries) if chapter.is_lab else entries)
+
+
+def with_reviews_last(entries: list[Request]) -> list[Request]:
+    """The package reviews between turns when it finds the time, so no part can claim a review."""
+    reviews = [entry for entry in entries if entry.get("purpose") in ("review", "confirm")]
+    return [*(entry for entry in entries if entry not in reviews), {"part": REVIEWS}, *reviews]
 
 
 def in_order(entries: list[Request]) -> Recording:
-    """Threads of a pool race, so their requests are sorted, and put where the experiment waits for them."""
+    """A pool's threads race with the experiment, so their requests go where it waits for them."""
     parts: Recording = {}
     listed: list[Request] = []
     held: list[Request] = []
@@ -72,9 +80,9 @@ def in_order(entries: list[Request]) -> Recording:
         is_request = "purpose" in entry  # a parent has waited for its subagents, but not for a review
         due = [request for request in held if not is_request or request["purpose"] == "subagent"]
         held = [request for request in held if request not in due]
-        listed += sorted(
-            due, key=lambda request: (request["purpose"], request["messages"], request["system"])
-        )
+        subagents = [request for request in due if request["purpose"] == "subagent"]
+        listed += sorted(subagents, key=lambda request: (request["messages"], request["system"]))
+        listed += [request for request in due if request not in subagents]  # one thread sent these
         if is_request:
             listed.append(entry)
         elif "part" in entry:

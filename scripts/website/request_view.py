@@ -7,7 +7,7 @@ from html import escape
 from os.path import commonprefix
 from textwrap import shorten
 
-from scripts.website.recordings import Recording, Request
+from scripts.website.recordings import REVIEWS, Recording, Request
 from scripts.website.words import Language
 
 MAX_CHARS = 4000  # of one text; some experiments send a long log on purpose
@@ -25,7 +25,8 @@ class View:
     def whole(self, recording: Recording) -> str:
         body = [f"<p>{self.language.say(EXPLANATION)}</p>"]
         for part, requests in recording.items():
-            body += [f'<p lang="en"><strong>{escape(part)}</strong></p>', *map(self.request, requests)]
+            heading = self.language.say(part) if part == REVIEWS else part  # as the experiment prints it
+            body += [f"<p><strong>{escape(heading)}</strong></p>", *map(self.request, requests)]
         summary = self.language.say(
             "The {count} requests that this experiment sends", count=len(self.earlier)
         )

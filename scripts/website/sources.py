@@ -35,7 +35,8 @@ def page(path: Path, linked_from: dict[Path, str], language: Language) -> str:
     table = module_table(modules_in(path), ROOT, language) if path.is_dir() else ""
     name = path.relative_to(ROOT).as_posix()
     settings = f"---\ntitle: {name}\nsearch:\n  exclude: true\nhide: [navigation]\n---"
-    return f"{settings}\n# <code>{name.replace('/', '/<wbr>')}</code>\n\n{language.say('Back to: {pages}', pages=back)}\n\n{table}\n"
+    heading = f"# <code>{name.replace('/', '/<wbr>')}</code>"
+    return "\n\n".join([settings, heading, language.say("Back to: {pages}", pages=back), table])
 
 
 def listing(file: Path) -> str:

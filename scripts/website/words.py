@@ -34,6 +34,7 @@ CHINESE_WORDS = {
         "这些请求是用替身模型运行实验时记录下来的。前面的请求里出现过的内容不再重复。"
         "后台线程发出的请求按固定顺序排列，实际运行时的先后可能不同。"
     ),
+    "The background review of all the parts": "以上各部分的后台复盘",
     "System prompt": "系统提示词",
     "System prompt: as in request {number}": "系统提示词：与请求 {number} 相同",
     "System prompt: as in request {number}, with these lines added (+) or removed (-)": (

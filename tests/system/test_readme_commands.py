@@ -1,25 +1,26 @@
 """The commands that the READMEs and the manual tell a reader to type.
 
 All must parse, and a README's are also run, in order. tests/course/ and test_labs.py run the scripts.
+A Chinese page needs no run of its own: scripts/translations.py checks that it has the same commands.
 """
 
 import re
 import shlex
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 import pytest
 
 from lamarck import __main__ as entry
 from lamarck.cli.main import parse
 from lamarck.models.scripted import call, last_said
-from scripts.course import ROOT, chapters
+from scripts.course import ROOT, chapters, is_chinese
 from tests.fakes import FakeProvider
 from tests.support.git import repo  # noqa: F401
 from tests.support.harness import calls_then, with_reviewer
 from tests.support.in_process import command  # noqa: F401
 
 READMES = [ROOT / "README.md", *(chapter.readme for chapter in chapters())]
-MANUAL = [ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("site/pages/*.md"))]
+MANUAL = [ROOT / "CONTRIBUTING.md", *filterfalse(is_chinese, sorted(ROOT.glob("site/pages/*.md")))]
 BLOCK = re.compile(r"^ *```(sh|console)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 
 # By their first words. Any other command must succeed with no model configured.

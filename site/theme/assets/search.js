@@ -4,6 +4,7 @@
 const [SETUP, READY, QUERY, RESULT] = [0, 1, 2, 3]; // the theme's messages
 const IN_CHINESE = new URLSearchParams(location.search).get("language") === "zh-CN";
 const ENTITIES = { "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'", "&amp;": "&" };
+const FILLER = /^(how|what|do|does|is|i|a|an|the|to|如何|怎么|怎样|什么|是|的|吗)$/i;
 const TEASER_CHARS = 200;
 
 let index, sections;
@@ -19,7 +20,8 @@ function escaped(text) {
 
 function read(doc) {
   const prose = plain(doc.text.replace(/<pre>.*?<\/pre>/gs, ""));
-  return { location: doc.location, page: doc.location.split("#")[0], title: plain(doc.title), text: plain(doc.text), prose };
+  const page = doc.location.split("#")[0];
+  return { location: doc.location, page, title: plain(doc.title), text: plain(doc.text), prose };
 }
 
 // A term in Latin letters must start a word: "cron" is in "cron_jobs", and not in "acronym".
@@ -44,7 +46,8 @@ function score(section, terms) {
 }
 
 function shown(section, score, anyTerm) {
-  const marked = (text) => text.split(anyTerm).map((part, n) => (n % 2 ? `<mark>${escaped(part)}</mark>` : escaped(part))).join("");
+  const piece = (part, n) => (n % 2 ? `<mark>${escaped(part)}</mark>` : escaped(part));
+  const marked = (text) => text.split(anyTerm).map(piece).join("");
   const text = section.prose.search(anyTerm) < 0 ? section.text : section.prose;
   const start = Math.max(0, text.search(anyTerm) - TEASER_CHARS / 4);
   const teaser = (start ? "…" : "") + text.slice(start, start + TEASER_CHARS) + (text[start + TEASER_CHARS] ? "…" : "");
@@ -55,13 +58,15 @@ function shown(section, score, anyTerm) {
 function find(typed, inChinese) {
   const terms = typed.map((term) => new RegExp(pattern(term), "gi"));
   const anyTerm = new RegExp(`(${typed.map(pattern).join("|")})`, "i");
-  const scored = sections.filter((one) => one.location.startsWith("zh/") === inChinese).map((one) => [one, score(one, terms)]);
+  const inLanguage = sections.filter((one) => one.location.startsWith("zh/") === inChinese);
+  const scored = inLanguage.map((one) => [one, score(one, terms)]);
   const pages = new Map();
   for (const [section, points] of scored.sort((a, b) => b[1] - a[1])) {
     if (points && !pages.has(section.page)) pages.set(section.page, []);
     if (points || section.location === section.page) pages.get(section.page)?.push(shown(section, points, anyTerm));
   }
-  return [...pages.values()];
+  const total = (found) => found.reduce((sum, one, rank) => sum + one.score / (rank + 1), 0);
+  return [...pages.values()].sort((a, b) => total(b) - total(a));
 }
 
 // The whole query, then its words; in the page's language, then in the other.
@@ -69,7 +74,8 @@ function search(query) {
   sections ??= index.map(read);
   const typed = query.replace(/["`“”]/g, " ").split(/\s+/).filter(Boolean);
   for (const inChinese of [IN_CHINESE, !IN_CHINESE]) {
-    for (const terms of [typed, words(query)]) {
+    for (const all of [typed, words(query)]) {
+      const terms = all.every((term) => FILLER.test(term)) ? all : all.filter((term) => !FILLER.test(term));
       const found = terms.length ? find(terms, inChinese) : [];
       if (found.length) return found;
     }
