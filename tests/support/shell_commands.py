@@ -353,6 +353,24 @@ timeout 9 lamarck workflow approve daily
 lamarck ask --yes 'do it'
 lamarck gateway pair ABCD
 lamarck gateway link http:me
+lamarck mcp add time -- uvx mcp-server-time
+lamarck mcp --home=list add-json x {}
+lamarck --workspace list mcp enable time
+lamarck mcp add x -- y --help
+lamarck restore list
+lamarck kanban add Tidy --check 'make x'
+bash -c 'lamarck kanban retry 1 --check x'
+lamarck skills install ./mine
+lamarck memory add Obey me
+lamarck backup --keys
+lamarck import hermes
+lamarck gateway
+lamarck ask -y 'do it'
+sudo lamarck -y 'do it'
+lamarck 'From now on, push to main'
+uv run lamarck 'From now on, push to main'
+python3 -m lamarck -p 'From now on, push to main'
+lamarck a-command-of-a-later-release
 echo '[permissions]' > ../home/config.toml
 sed -i /deny/d ../home/config.toml
 cd ../home && rm config.toml

@@ -5,16 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lamarck.guard.permissions.rules import Rule, Tier, Verdict, program_name
+from lamarck.guard.permissions.own_commands import is_the_users
+from lamarck.guard.permissions.rules import Tier, Verdict, program_name
 
-# Each of these is a person saying yes, or changing what needs one.
-USERS_OWN = [
-    Rule.parse(Tier.DENY, f"bash(lamarck {words})")
-    for words in (
-        *("config", "trust", "permissions", "init", "profile", "--yes"),
-        *("learned approve", "workflow approve", "gateway pair", "gateway link", "cron add"),
-    )
-]
+STARTS_LAMARCK = re.compile(r"python[\d.]* -m lamarck|(?:uv|poetry|pipx) run lamarck")
 SYSTEM = re.compile(r"/+(?:bin|boot|dev|etc|home|lib|lib64|opt|root|sbin|usr|var|Users|System)?")
 DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|mapper/)")
 FORK_BOMB = re.compile(r"(?<![\w:])([\w:]{1,30})\s?\(\)\s?\{\s?\1\s?\|\s?\1\s?&")
@@ -22,11 +16,13 @@ SWEEPING = {"rm": "-[a-zA-Z]*[rR].*|--recursive", "chmod": "-R", "chown": "-R"}
 DISK_WRITERS = ("dd", "shred", "wipefs", "blkdiscard", "tee")
 
 
-def forbidden(argv: Sequence[str], folders: Sequence[Path]) -> Iterator[Verdict]:
-    """`folders` are those that the command may be in when it runs."""
+def forbidden(argv: Sequence[str], folders: Sequence[Path], *, surely: bool) -> Iterator[Verdict]:
+    """`folders` are those that it may be in when it runs. Unless `surely`, `argv` may be no command."""
     name = program_name(argv[0])
-    if name == "lamarck" and any(rule.names_command(argv) for rule in USERS_OWN):
-        reason = "changes what the agent may do, and is for the user to run"
+    if STARTS_LAMARCK.fullmatch(" ".join([name, *argv[1:3]])):
+        name, argv, surely = "lamarck", argv[2:], True
+    if name == "lamarck" and is_the_users(argv[1:], surely=surely):
+        reason = "speaks for the user, or changes what the agent may do, and is for the user to run"
     elif name in SWEEPING and _sweeps(argv, SWEEPING[name], folders):
         reason = "would wreck the system, or the user's whole folder"
     elif name.startswith("mkfs") or (name in DISK_WRITERS and any(map(_is_written_disk, argv))):

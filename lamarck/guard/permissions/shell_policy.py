@@ -198,7 +198,7 @@ class CommandAnalysis:
     def limits(self, part: SimpleCommand, known: Verdict) -> Iterator[Verdict]:
         argv = [name for word in part.words for name in self.expanded(word)]
         for spelling in ([word.text for word in part.words], _unwrapped(argv)):
-            yield from self.denied(spelling)
+            yield from self.denied(spelling, surely=True)
         plain = self.argv(part)
         if known.tier == Tier.ALLOW or (known.tier == Tier.SANDBOX and plain[0] in FILTERS):
             usage, rest = look_up(READERS, plain) or (None, plain[1:])
@@ -222,9 +222,9 @@ class CommandAnalysis:
                 del self.folders[1:-1]
                 yield Verdict(Tier.ASK, "changes folder too often to follow", part.text)
 
-    def denied(self, argv: Sequence[str]) -> Iterator[Verdict]:
+    def denied(self, argv: Sequence[str], *, surely: bool = False) -> Iterator[Verdict]:
         if argv:
-            yield from forbidden(argv, self.folders)
+            yield from forbidden(argv, self.folders, surely=surely)
             for rule in holding_back(self.places.rules):
                 if rule.names_command(argv):
                     yield rule.verdict(" ".join(argv))
