@@ -33,7 +33,7 @@ RISKY_GIT_OPTIONS = (
 # What may stand beside a covered command. It opens no file, since that command may have moved a secret one.
 HARMLESS = re.compile(
     r"(?:cd|echo|true|pwd|ls|git status)(?: .*)?|(?:head|tail|git log(?: --oneline)?)(?: -n ?\d+| -\d+)?"
-    r"(?: --oneline)?"
+    r"(?: --oneline)?|cat"
 )
 # What comes after one of these is the real command: a script's name, a module, a container.
 STARTS_ANOTHER = ("run", "exec", "x", "dlx", "eval", "compose", "pip", "tool", "-m")

@@ -43,6 +43,10 @@ PIECE = re.compile(
 BETWEEN_WORDS = re.compile(rb"[ \t](?:[ \t]|\\\n)*")
 BETWEEN_COMMANDS = re.compile(rb"(?:[ \t]\\\n|[ \t\n])*")
 DASH_BEFORE_HEREDOC = re.compile(rb"(?<= )-(?= <<)")  # tree-sitter trips over `python - <<EOF | tail`
+QUOTED_TEXT = re.compile(
+    r""""\$\(cat << ?(['"])(?P<end>\w+)\1\n(?P<text>.*)\n(?P=end)\n[ \t]*\)\"""", re.DOTALL
+)
+PLAIN_BRACKETS = re.compile(r"""(?<!\\)\([^()'"`\\#\n]*\)""")
 USER_FOLDER = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 
 
@@ -93,8 +97,10 @@ def parse(command: str) -> Script:
         read += (node.end_byte - node.start_byte) * (node.type in ("command", "file_redirect"))
         if read > MAX_READ_BYTES:
             return Script(too_much=True)
+        texts = {one: text for one in node.children if (text := _quoted_text(one, source)) is not None}
         if node.type == "command":
-            script.parts.append(_part(node, script))
+            script.parts += [SimpleCommand("cat", words=[Word("cat")])] * bool(texts)
+            script.parts.append(_part(node, script, texts))
         elif node.type == "file_redirect":
             _redirect(node, script)
         elif in_the_open and node.type not in JOINERS | SIGNS:
@@ -103,6 +109,8 @@ def parse(command: str) -> Script:
         if in_the_open and not _well_spaced(node, source):
             script.puzzles.append((_text(node), MISSPACED))
         for child in reversed(node.children):
+            if child in texts:
+                continue
             waiting.append((child, in_the_open and (node.type in JOINERS or child.type == "file_redirect")))
     return script
 
@@ -142,7 +150,23 @@ def loose_commands(text: str) -> Iterator[list[str]]:
         yield [with_user_folder(word) for word in re.findall(r"""[^\s'"\\,\[\]{}<>]+""", line)]
 
 
-def _part(node: "Node", script: Script) -> SimpleCommand:
+def _quoted_text(node: "Node", source: bytes) -> str | None:
+    """The text of an argument written as `"$(cat <<'EOF' … EOF)"`, if every bash reads it as just that.
+
+    The bash of macOS looks for the closing bracket without knowing of here-documents. So no bracket in the
+    text, or after it, may be one that could be taken for it.
+    """
+    is_argument = node.type == "string" and node.parent is not None and node.parent.type == "command"
+    if not is_argument or not (found := QUOTED_TEXT.fullmatch(_text(node))):
+        return None
+    text = found["text"]
+    may_end_early = f"\n{found['end']}" in f"\n{text}" or "\\\n" in f"{text}\n"
+    if may_end_early or ")" in PLAIN_BRACKETS.sub("", text) or source.find(b")", node.end_byte) >= 0:
+        return None
+    return text.rstrip("\n")
+
+
+def _part(node: "Node", script: Script, texts: "dict[Node, str]") -> SimpleCommand:
     part = SimpleCommand(_text(node))
     for child in node.children:
         if child.type == "variable_assignment":
@@ -151,7 +175,7 @@ def _part(node: "Node", script: Script) -> SimpleCommand:
         elif child.type == "herestring_redirect":
             script.puzzles.append((_text(child), "feeds in a here-string"))
         elif child.type != "file_redirect":
-            part.words.append(word_of(_text(child)))
+            part.words.append(Word(texts[child]) if child in texts else word_of(_text(child)))
     return part
 
 

@@ -8,9 +8,10 @@ from functools import cache
 
 import pytest
 
+from lamarck.__main__ import COMMANDS
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
-from lamarck.guard.permissions import shell_policy
+from lamarck.guard.permissions import own_commands, shell_policy
 from lamarck.guard.permissions.permissions import Permissions, Tier
 from lamarck.guard.permissions.shell_syntax import parse
 from lamarck.guard.sandbox import sandbox
@@ -212,3 +213,35 @@ def test_fuzz_a_word_that_we_call_fixed_is_the_word_that_bash_sees(tmp_path):
     assert len(lines) > 200
     assert [row for row in zip(lines, expected, seen.split("\0"), strict=False) if row[1] != row[2]] == []
     assert seen.count("\0") == len(lines)
+
+
+def test_only_lamarcks_harmless_commands_may_be_asked_for(judge):
+    assert own_commands.HARMLESS.keys() == COMMANDS.keys()  # behind `sudo`, an unlisted one would be missed
+    shown = ["mcp list", "--profile work kanban show 1", "sessions --json", "worktree merge a", "mcp add -h"]
+    assert {judge(f"lamarck {words}").tier for words in shown} == {Tier.ASK}
+    mentions = ["uv run mypy lamarck tests", "find lamarck -name config", "python -c 'from lamarck import A'"]
+    assert [line for line in mentions if judge(line).tier >= Tier.ASK] == []
+
+
+def in_here_document(text, after=""):
+    return f"""git commit -m "$(cat <<'EOF'\n{text}\nEOF\n)"{after}"""
+
+
+def test_a_message_in_a_here_document_is_a_plain_word(judge):
+    rules = 'allow = ["bash(git commit)"]\ndeny = ["bash(git commit bad)"]'
+    text = 'fix(api): don\'t run `ls` or $HOME\n\n"lamarck config" is 好 \\ <a@b.test>\n'
+    command = in_here_document(text)
+    printed = subprocess.check_output(
+        ["bash", "-c", command.replace("git commit -m", "printf %s")], text=True
+    )
+    assert parse(command).parts[-1].words[-1].text == printed and judge(command, rules).tier == Tier.ALLOW
+    doubtful = [
+        in_here_document("a\nEOF\ntouch b\ncat <<'EOF'"),
+        in_here_document("a\nEO\\\nF\ntouch b"),
+        in_here_document("'(' ) `touch b`"),
+        in_here_document("it's", " 'a)\"; touch b; #'"),
+        in_here_document("$(touch b)").replace("'", ""),
+        in_here_document("a", "; touch b"),
+    ]
+    assert [line for line in doubtful if judge(line, rules).tier != Tier.ASK] == []
+    assert judge(in_here_document("a", " >/dev/null bad"), rules).tier == Tier.DENY

@@ -211,3 +211,15 @@ def test_what_no_yes_opens(gated, library, home, tmp_path):
     assert {result.outcome for result in results} == {"refused"} and rig.asked == []
     for approver in (None, lambda approval: not approval.always_ask):  # nobody, and a job's list of tools
         assert rig.use("list_dir", {"approver": approver}, path=str(library)).outcome == "refused"
+
+
+def test_a_prefix_covers_a_message_in_a_here_document(gated, repo):
+    git(repo, "config", "user.name", "Ada")
+    git(repo, "config", "user.email", "ada@example.org")
+    rig = gated()
+    message = "fix(api): don't wait\n\n" + "It took long. " * 400 + "\n\nSigned-off-by: A <a@b.test>"
+    rig.answer = "prefix"
+    start = "git commit --allow-empty -m"
+    rig.bash(f"{start} one")
+    assert rig.bash(f"""{start} "$(cat <<'EOF'\n{message}\nEOF\n)" && git status""").outcome == "ok"
+    assert len(rig.asked) == 1 and git(repo, "log", "-1", "--format=%s").strip() == "fix(api): don't wait"
