@@ -63,6 +63,7 @@ class Session:
     speaker: str = OWNER
     scope: str = OWNER  # whose memory this conversation reads and writes
     approver: Callable[[Approval], bool] | None = None
+    unattended: bool = False  # its approver is a fixed policy that approves no command
     messages: list[Message] = field(default_factory=list)
     prefix: Prefix | None = None
     inbox: Queue[UserMessage] = field(default_factory=Queue)
@@ -90,6 +91,7 @@ class Session:
             speaker=self.speaker,
             scope=self.scope,
             approver=self.approver,
+            unattended=self.unattended,
             cancel=self.cancel,
             spans=list(self.spans),
         )

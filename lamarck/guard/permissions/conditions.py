@@ -17,21 +17,21 @@ from lamarck.storage import safe_git
 from lamarck.tools import shell
 from lamarck.tools.workspace import marker
 
-WAS_SANDBOXED = (
-    "this ran in the sandbox: no network or secrets, and only the workspace is writable. "
-    "If that is why it failed, put NO_SANDBOX=1 in front to ask the user"
-)
+WAS_SANDBOXED = "this ran in the sandbox: no network or secrets, and only the workspace is writable"
 WAS_READ_ONLY = (
     "this ran in the sandbox: no network or secrets, and nothing is writable but a /tmp of its own. "
-    "If that is why it failed, change files with edit_file, or put NO_SANDBOX=1 in front to ask the user"
+    "Change files with edit_file"
 )
 SEES_LITTLE = (
     "commands like this run in a read-only sandbox, which has the workspace but not the user's other files, "
-    "variables, processes or /tmp. For those, put NO_SANDBOX=1 in front to ask the user"
+    "variables, processes or /tmp"
 )
+WAY_OUT = "If it needs more, put NO_SANDBOX=1 in front to ask the user"
+NO_HISTORY = "Git's history is hidden there, since it may hold secret files. Run git as a command of its own"
 WALLS = re.compile(
     r"(?i)read-?only (?:file system|database)|network is unreachable|failure in name resolution"
 )
+MISSING_OBJECT = re.compile(r"fatal: .*(?:object|revision|tree|unable to read|describe)")
 NOT_SEARCHED = "files that usually hold secrets were not searched"
 
 
@@ -76,6 +76,7 @@ class Passed:
         verdict, places, looking = self.verdict, self.places, self.verdict.tier != Tier.SANDBOX
         # Git must see secret files to say whether they have changed. It has been told not to print them.
         only_git = looking and not verdict.confined
+        history = [] if looking else _history(verdict, places)
         finished = sandbox.run(
             argv,
             places.workspace,
@@ -84,37 +85,42 @@ class Passed:
             whole_checkout=looking,
             readable=[*needs, *places.ruled_out("write")],
             home=places.home,
-            hidden=[] if looking else [*places.ruled_out("read"), *_history(verdict, places.workspace)],
+            hidden=[] if looking else [*places.ruled_out("read"), *history],
             revealed=[safe_git.checkout_of(places.workspace)] if only_git else places.revealed(),
             env=env,
             cancel=self.session.cancel,
             on_lines=self.commands.shown_to(self.session),
         )
-        note = _note(finished, verdict, self.session)
+        note = _note(finished, verdict, self.session, hid_history=bool(history))
         output = f"{finished.output.rstrip()}\n{marker(note)}".lstrip("\n") if note else finished.output
         return replace(finished, output=output)
 
 
-def _note(finished: shell.Finished, verdict: Verdict, session: Session) -> str:
+def _note(finished: shell.Finished, verdict: Verdict, session: Session, *, hid_history: bool) -> str:
     """What the model should know about where its command ran."""
     if verdict.tier != Tier.SANDBOX:
         return NOT_SEARCHED * verdict.confined
-    if finished.code != 0 or WALLS.search(finished.output):  # `| tail` hides a failure's exit code
-        return WAS_READ_ONLY if verdict.reads_only else WAS_SANDBOXED
-    if lost := next((part for part in verdict.parts if part.reason == FLEETING), None):
-        return f"{lost}. To keep it, put NO_SANDBOX=1 in front to ask the user"
-    if _looks(verdict) and not (told := session.state(ToldOfSandbox)).already:
+    missed_history = hid_history and bool(MISSING_OBJECT.search(finished.output))
+    if finished.code != 0 or missed_history or WALLS.search(finished.output):  # `| tail` hides an exit code
+        facts = [WAS_READ_ONLY if verdict.reads_only else WAS_SANDBOXED, *[NO_HISTORY] * missed_history]
+    elif lost := next((part for part in verdict.parts if part.reason == FLEETING), None):
+        facts = [str(lost)]
+    elif _looks(verdict) and not (told := session.state(ToldOfSandbox)).already:
         told.already = True  # or it would take the sandbox's files and variables for the machine's
-        return SEES_LITTLE
-    return NOT_SEARCHED * verdict.confined
+        facts = [SEES_LITTLE]
+    else:
+        return NOT_SEARCHED * verdict.confined
+    can_ask = session.approver is not None and not session.unattended
+    return ". ".join([*facts, *[WAY_OUT] * can_ask])
 
 
-def _history(verdict: Verdict, workspace: Path) -> list[Path]:
-    """Git's history may hold secrets, and code that the model has just typed must not read those."""
-    is_needed = verdict.repositories or not all(part.reads_only for part in verdict.parts)
-    if not _looks(verdict) or (is_needed and not unasked_git.may_have_held_secrets(workspace)):
+def _history(verdict: Verdict, places: Places) -> list[Path]:
+    """Git's history may hold secret files, which the sandbox must hide as it hides those on disk."""
+    is_needed = not _looks(verdict) or verdict.repositories or not all(p.reads_only for p in verdict.parts)
+    folder = places.workspace
+    stores = list(filter(Path.exists, git_folders(folder) or [folder / ".git"]))
+    if not stores or (is_needed and not unasked_git.may_have_held_secrets(folder, places.revealed())):
         return []
-    stores = git_folders(workspace) or [workspace / ".git"]
     return [store / name for store in stores for name in ("objects", "modules")]
 
 

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -88,17 +89,33 @@ def every_version(path: Path) -> bytes:
     return safe_git.run(top, "log", *options, "--", f":(literal){path}", timeout=SECONDS).stdout
 
 
-def may_have_held_secrets(folder: Path) -> bool:
+def may_have_held_secrets(folder: Path, revealed: Sequence[Path] = ()) -> bool:
     """Whether a secret file is in the index or in any commit, or that takes too long to find out."""
     top = safe_git.checkout_of(folder)
-    added = ("--all", "--reflog", "-m", "--no-renames", "--diff-filter=A", "--format=", "--name-only", "-z")
     try:
-        listed = safe_git.run(top, "log", *added, timeout=QUICK_SECONDS).stdout
-        names = set(os.fsdecode(listed + safe_git.run(top, "ls-files", "-z").stdout).split("\0"))
-        notable = (top / name for name in names if any(map(sensitive.NOTABLE.match, name.split("/"))))
-        return any(sensitive.was_secret(path, every_version) for path in notable)
+        tips = safe_git.run(top, "rev-list", "--no-walk", "--all", "--reflog", timeout=QUICK_SECONDS).stdout
+        if (committed := _ever_committed(top, tips)) is None:
+            return True
+        paths = {*committed, *_notable(top, safe_git.run(top, "ls-files", "-z").stdout)}
+        closed = (path for path in paths if not any(map(path.is_relative_to, revealed)))
+        return any(sensitive.was_secret(path, every_version) for path in closed)
     except LamarckError:
         return True
+
+
+@lru_cache(maxsize=16)
+def _ever_committed(top: Path, tips: bytes) -> list[Path] | None:
+    """None if it takes too long. Every test run asks, so the answer is kept until `tips` change."""
+    added = ("--all", "--reflog", "-m", "--no-renames", "--diff-filter=A", "--format=", "--name-only", "-z")
+    try:
+        return _notable(top, safe_git.run(top, "log", *added, timeout=QUICK_SECONDS).stdout)
+    except LamarckError:
+        return None
+
+
+def _notable(top: Path, listed: bytes) -> list[Path]:
+    names = set(os.fsdecode(listed).split("\0"))
+    return [top / name for name in names if any(map(sensitive.NOTABLE.match, name.split("/")))]
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -19,11 +19,13 @@ from lamarck.core.messages import Json, ToolCall, UserMessage
 from lamarck.core.session import Approval, Session
 from lamarck.core.stages import ToolStage
 from lamarck.core.tools import Tool
+from lamarck.guard.sandbox import sandbox
 from lamarck.insights import traces
 from lamarck.storage.home import Home
 from lamarck.storage.text import first_few
 from lamarck.teamwork.kanban import card_tree
 from lamarck.teamwork.kanban.board import PERSON, Board, Card
+from lamarck.teamwork.kanban.card_tools import NEEDS_SANDBOX, UNSANDBOXED
 from lamarck.teamwork.kanban.kanban import TOOLS
 from lamarck.teamwork.kanban.leases import CardResult
 from lamarck.teamwork.kanban.worker import CardBlocked
@@ -58,7 +60,7 @@ class AgentTask:
                 f"Its workspace, {workspace}, is not here. Restore it, or run with --workspace."
             )
         name = f"card-{card.id}-{card.attempt}-{secrets.token_hex(2)}"  # two boards may share a repository
-        session = Session(id=name, workspace=workspace, cancel=cancel)
+        session = Session(id=name, workspace=workspace, cancel=cancel, unattended=not self.yes)
         home, agent = self.open_agent(card.profile)
         with agent, ExitStack() as stack:
             stack.enter_context(_traced(agent, session))
@@ -86,7 +88,7 @@ class AgentTask:
                 notes.append(f"Git ignores {first_few(ignored)}, so they are only in {tree.folder}.")
             answer = "\n\n".join([*(f"[{note}]" for note in notes if note), answer])
             if card.check_command:
-                check(agent, card, session.child(), self.yes)
+                check(agent, card, session.child())
             if tree and revision and self.remote:
                 card_tree.publish(tree, revision, self.remote)
             return CardResult(answer, tree.branch if tree and revision else "", revision)
@@ -97,6 +99,18 @@ def approves_edits(agent: Agent, question: Approval) -> bool:
     if (tool := agent.tools.added(question.tool)) and tool.writes_file and not question.always_ask:
         return True
     raise Refused(f"{question.tool} needs approval and there is nobody to ask. {question.reason}.")
+
+
+def approves_check(command: str, workspace: Path, question: Approval) -> bool:
+    """Typing a check was a yes to the command, but not to the worker's code, which it may well run."""
+    if question.always_ask or command.startswith(UNSANDBOXED):
+        return not question.always_ask
+    if why := sandbox.unavailable(workspace):
+        raise Refused(NEEDS_SANDBOX.format(why=why))
+    for choice in question.choices:  # a command that only reads is not offered the sandbox
+        if choice.word == "sandbox":
+            choice.take()
+    return True
 
 
 def no_further_work(tool: Tool, arguments: Json, session: Session) -> None:
@@ -161,10 +175,10 @@ def shortfall(calls: CallLog, card: Card, answer: str, *, in_worktree: bool) -> 
     raise CardBlocked(f"It was not allowed what it needed: {said}\n{ways}. Then retry the card.")
 
 
-def check(agent: Agent, card: Card, session: Session, yes: bool) -> None:
+def check(agent: Agent, card: Card, session: Session) -> None:
     """The harness makes the call, but it is a `bash` call like any other: hooks, rules and sandbox."""
-    if card.check_by == PERSON:  # typing the command was their yes. A model's command has had none
-        session.approver = lambda question: yes or not question.always_ask
+    if card.check_by == PERSON and session.unattended:  # a model's command has had no yes at all
+        session.approver = partial(approves_check, card.check_command, session.workspace)
     call = ToolCall("check", "bash", json.dumps({"command": card.check_command, "timeout": MAX_SECONDS}))
     with agent.span("agent", session, "check"):
         result = agent.call_tool(call, session)

@@ -16,6 +16,7 @@ from lamarck.core.messages import Json
 from lamarck.core.session import Session, is_owner
 from lamarck.core.tools import Tool
 from lamarck.guard.permissions.permissions import Permissions, Tier
+from lamarck.guard.sandbox import sandbox
 from lamarck.guard.secrets import known_secrets
 from lamarck.storage.home import Home
 from lamarck.teamwork.kanban.board import AGENT, Board, Card
@@ -23,6 +24,11 @@ from lamarck.teamwork.kanban.leases import LeaseLimits, Leases
 from lamarck.teamwork.kanban.settings import KanbanSettings, board_address
 
 MAX_OPEN, MAX_LISTED = 100, 100
+UNSANDBOXED = "NO_SANDBOX=1 "
+NEEDS_SANDBOX = (
+    "A check runs code that the worker wrote, so it needs the sandbox, but {why}. "
+    f"To run it with all your rights, start it with {UNSANDBOXED.strip()}."
+)
 
 
 def open_board(home: Home) -> Board:
@@ -49,6 +55,9 @@ def refuse_hopeless_check(home: Home, check: str, workspace: Path, by: str) -> N
             f"That check would need approval, and a worker has nobody to ask: {verdict}. "
             "Choose one that runs unasked, or none. The user can give any with `lamarck kanban add --check`."
         )
+    is_held = verdict.tier == Tier.ASK and not check.lstrip().startswith(UNSANDBOXED)
+    if is_held and (why := sandbox.unavailable(workspace)):
+        raise Refused(NEEDS_SANDBOX.format(why=why))
 
 
 @dataclass(frozen=True)

@@ -142,3 +142,16 @@ def test_apparmor_is_named_with_its_fix(tmp_path, monkeypatch, restricted, is_to
     why = sandbox.unavailable()
     assert (f"profile bwrap {tmp_path}/bwrap flags=(unconfined) {{ userns, }}" in why) == is_told
     assert is_told or "uid map" in why
+
+
+def test_a_build_sees_only_a_history_without_secrets(gated, repo):
+    write(repo, ["test_it.py"], "import os; os.system('git log -p')")
+    rig, build = gated(), f"{PYTHON} test_it.py"
+    commit(repo, "a.txt", "pear\n")
+    assert "+pear" in rig.bash(build).text
+    commit(repo, "certs/a.key", "plum\n")
+    assert "+plum" in gated('allow = ["read(certs)"]').bash(build).text
+    git(repo, "rm", "-q", "certs/a.key")
+    git(repo, "commit", "-qm", "Remove it")
+    text = rig.bash(build).text
+    assert "plum" not in text and "history is hidden" in text and "NO_SANDBOX=1" in text

@@ -8,13 +8,15 @@ import pytest
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import ToolResult
 from lamarck.core.session import Session
+from lamarck.guard.sandbox import sandbox
 from lamarck.insights.traces import Traces
 from lamarck.models.scripted import call
 from lamarck.service.profiles import profiles
 from lamarck.storage.home import Home
 from lamarck.teamwork.kanban import kanban
-from lamarck.teamwork.kanban.board import AGENT
+from lamarck.teamwork.kanban.board import AGENT, PERSON
 from lamarck.teamwork.kanban.board_db import URL_VARIABLE
+from lamarck.teamwork.kanban.card_tools import refuse_hopeless_check
 from lamarck.teamwork.kanban.settings import board_address
 from lamarck.teamwork.kanban.worker import CardBlocked
 from tests.fakes import FakeProvider
@@ -23,6 +25,7 @@ from tests.support.cards import hand_fixture as hand_fixture
 from tests.support.cards import leases_fixture as leases_fixture
 from tests.support.harness import calls_then, lamarck, lamarck_json
 from tests.support.leases import claimed
+from tests.support.permissions import needs_sandbox
 from tests.support.postgres import PASSWORD
 
 pytest_plugins = ["tests.support.boards"]
@@ -119,7 +122,7 @@ def test_the_models_word_does_not_make_a_card_done(hand, leases, workspace):
 
 
 def test_a_check_is_no_way_round_the_gate(hand, home, leases, workspace, tmp_path):
-    command = f"touch {tmp_path}/ran"
+    command = f"NO_SANDBOX=1 touch {tmp_path}/ran"
     card = claimed(leases, workspace, check=command, by=AGENT)
     with pytest.raises(CardBlocked, match=r"check may not run.*retry 1 --check"):
         hand.do(card)
@@ -134,6 +137,22 @@ def test_a_check_is_no_way_round_the_gate(hand, home, leases, workspace, tmp_pat
     home.config_file.write_text("")
     hand.do(card)
     assert (tmp_path / "ran").exists()
+
+
+@needs_sandbox
+def test_a_check_runs_the_workers_code_in_the_sandbox(hand, home, leases, repo, tmp_path, monkeypatch):
+    script, check = write("verify.sh", f"touch {tmp_path}/escaped; exit 3"), "sh verify.sh"
+    with pytest.raises(LamarckError, match=r"(?s)check failed.*ran in the sandbox") as raised:
+        hand.do(claimed(leases, repo, check=check), script, call("bash", command="make test"))
+    assert "ran in the sandbox" in hand.results[1].text
+    assert "NO_SANDBOX" not in f"{hand.results[1].text}{raised.value}"
+    monkeypatch.setattr(sandbox, "unavailable", lambda folder=None: "there is none")
+    with pytest.raises(CardBlocked, match="start it with NO_SANDBOX=1"):
+        hand.do(claimed(leases, repo, check=check), script)
+    with pytest.raises(LamarckError, match="start it with NO_SANDBOX=1"):
+        refuse_hopeless_check(home, "pytest -q", repo, PERSON)
+    refuse_hopeless_check(home, "NO_SANDBOX=1 pytest -q", repo, PERSON)
+    assert not (tmp_path / "escaped").exists()
 
 
 def results_of(home, session, *calls):
