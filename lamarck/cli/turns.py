@@ -67,7 +67,11 @@ def build_agent(app: App, model: Model, session: Session) -> Agent:
     agent = app.assembly().build(app.home, model)
     agent.max_steps = app.args.max_steps or agent.max_steps
     if app.args.safe:
+        from lamarck.tools.mcp.servers import Servers
+
         agent.limits.append(read_only)  # what the usual gate forbids stays forbidden
+        if servers := agent.mechanisms.get(Servers):
+            servers.keep_only_believed()
     if app.args.no_tools:
         agent.tools.restrict(NO_TOOLS)
     with ExitStack() as on_failure:

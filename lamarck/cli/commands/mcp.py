@@ -74,11 +74,13 @@ def add_json(app: App) -> None:
 
 
 def remove(app: App) -> None:
-    """remove a server"""
+    """remove a server, and sign out of it"""
     listed = _named(app)
     with app.home.writing():
         _edit(app, listed.source, lambda text: editing.without_server(text, listed.name, listed.source))
     say(f"Removed {listed.name} from {listed.source}.")
+    if listed.entry.url and all(other.entry.url != listed.entry.url for other in _configured(app)):
+        _drop_tokens(app, listed)
 
 
 def enable(app: App) -> None:
@@ -106,8 +108,30 @@ def logout(app: App) -> None:
     if (revoked := _with_tokens(app, sign_out)) is None:
         say(f"You were not signed in to {app.args.server}.")
     else:
-        rest = "" if revoked else " The server did not revoke them; you can do that in its settings."
-        say(f"Signed out of {app.args.server}, and deleted the tokens.{rest}")
+        _say_signed_out(app.args.server, revoked=revoked)
+
+
+def _drop_tokens(app: App, listed: Listed) -> None:
+    """With the entry gone, `logout` could no longer find them. Without tokens, no host is contacted."""
+    import anyio
+    from mcp.client.oauth import OAuthError
+
+    from lamarck.tools.mcp.web import TOKENS, sign_out
+
+    if not (app.home.root / TOKENS).is_dir():
+        return
+    try:
+        needed = ServerEntry().model_copy(update={"url": listed.entry.url, "oauth": listed.entry.oauth})
+        entry = filled(needed, app.home.env, app.home.root, app.session().workspace)
+        if (revoked := anyio.run(sign_out, entry, app.home.root)) is not None:
+            _say_signed_out(listed.name, revoked=revoked)
+    except (LamarckError, OAuthError, ValueError) as error:
+        warn(secrets.mask(f"If you were signed in to {listed.name}, its tokens are still stored: {error}"))
+
+
+def _say_signed_out(name: str, *, revoked: bool) -> None:
+    rest = "" if revoked else " The server did not revoke them; you can do that in its settings."
+    say(f"Signed out of {name}, and deleted the tokens.{rest}")
 
 
 def _add(app: App, name: str, entry: Json) -> None:

@@ -51,6 +51,7 @@ class McpSettings(Settings):
 class Added:
     group: Group
     workspace: Path | None
+    believed: bool
     # One, unless its entry names the workspace: then one for each workspace that has wanted it.
     running: "dict[Path | None, McpServer]"
 
@@ -76,6 +77,7 @@ class Servers:
         self.vouchers: list[Callable[[Listed, Path], bool]] = []
         self._latest = Path()  # the workspace in which to start a server only to list its tools
         self._texts: dict[Path, str] = {}
+        self._only_believed = False
         self._lock = threading.RLock()
 
     def add(self, listed: "Listed", workspace: Path | None = None) -> Group:
@@ -106,7 +108,7 @@ class Servers:
         visible = partial(_is_in, workspace) if workspace else None
         if entry.only_in and not workspace:
             visible = partial(_is_under, (home.root / at_home(entry.only_in)).resolve())
-        believed = workspace is None and listed.name in settings.trust_read_only
+        believed = self._is_believed(listed, workspace)
         about = " ".join(entry.description.split())[:MAX_SUMMARY_CHARS]
         with self._lock:
             name = safe_name(listed.name, MAX_SERVER_NAME_CHARS, self.added, salt=str(workspace or ""))
@@ -118,9 +120,24 @@ class Servers:
                 prefix=f"mcp__{name}__",
                 visible=visible,
             )
-            self.added[name] = Added(group, workspace, running)
+            self.added[name] = Added(group, workspace, believed, running)
             self.pool.tools.add_group(group)
         return group
+
+    def keep_only_believed(self) -> None:
+        """For a read-only run. No tool of another server could be called, and to start one runs a program."""
+        with self._lock:
+            self._only_believed = True
+            self._remove(lambda added: not added.believed)
+
+    def _is_believed(self, listed: "Listed", workspace: Path | None) -> bool:
+        return workspace is None and listed.name in self.settings.trust_read_only
+
+    def _remove(self, is_unwanted: Callable[[Added], bool]) -> None:
+        for name, added in tuple(self.added.items()):
+            if is_unwanted(added):
+                self.pool.tools.remove_group(added.group.name)
+                _close(self.added.pop(name).running.values())
 
     def _check_trust(self, listed: "Listed", workspace: Path) -> None:
         from lamarck.tools.mcp.workspace_code import runs_code_of
@@ -136,7 +153,7 @@ class Servers:
         for listed in servers:
             if listed.problem:
                 log.warning("%s It is left out.", listed.problem)
-            elif listed.entry.is_on:
+            elif listed.entry.is_on and (self._is_believed(listed, workspace) or not self._only_believed):
                 self.add(listed, workspace)
 
     def set_workspace(self, workspace: Path, text: str, source: Path) -> None:
@@ -150,10 +167,7 @@ class Servers:
             if self._texts.get(workspace, "") == text:
                 return
             self._texts[workspace] = text
-            for name, added in tuple(self.added.items()):
-                if added.workspace == workspace:
-                    self.pool.tools.remove_group(added.group.name)
-                    _close(self.added.pop(name).running.values())
+            self._remove(lambda added: added.workspace == workspace)
             from lamarck.tools.mcp.config import parse
 
             self.add_all(parse(scrub(text), source), workspace)
@@ -184,7 +198,7 @@ def _is_under(project: Path, session: Session) -> bool:
 
 
 def install(pool: Pool, home: Home, secrecy: "Masking") -> Servers:
-    servers = Servers(pool, home, secrecy)
+    servers = pool.agent.mechanisms[Servers] = Servers(pool, home, secrecy)
     pool.agent.cleanup.callback(servers.close)
     pool.before.append(servers.note_workspace)
     try:

@@ -70,8 +70,10 @@ async def sign_in(entry: ServerEntry, home: Path) -> None:
 
 async def sign_out(entry: ServerEntry, home: Path) -> bool | None:
     """Whether the server also revoked the tokens. None if there were none."""
-    stored = authorization(entry, home)
-    return await stored.delete_tokens() if await stored.get_tokens() else None
+    unregistered = entry.model_copy(update={"oauth": ServerEntry().oauth})  # this look-up contacts no host
+    if not await authorization(unregistered, home).get_tokens():
+        return None
+    return await authorization(entry, home).delete_tokens()
 
 
 def refusal(error: BaseException, name: str) -> str:

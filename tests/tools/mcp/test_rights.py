@@ -11,6 +11,7 @@ from lamarck.service.cron.ticker import run_now
 from lamarck.service.gateway import guests
 from lamarck.teamwork.subagents.tasks import Task
 from tests.support.harness import calls_then, with_reviewer
+from tests.support.in_process import command, talking_to  # noqa: F401
 from tests.support.mcp import Fake, configure, do, offers, use
 from tests.support.rig import assembled
 from tests.support.small_window import FILLER
@@ -162,3 +163,10 @@ def test_a_helper_reaches_what_its_task_allows(start, session, fake, tools, call
     assert parts.team.run(Task("Ask the shop.", tools=tools), session).stop == "done"
     assert [sent["params"]["name"] for sent in fake.heard("tools/call")] == calls
     assert ("mcp__shop__pid" in all_sent(parts.agent)) == (tools is None)
+
+
+def test_safe_starts_only_a_server_that_is_believed(home, fake, tmp_path, command, talking_to):  # noqa: F811
+    configure(home, shop=fake, clock=(clock := Fake(tmp_path / "clock")))
+    talking_to(calls_then(FIND, ECHO), '[mcp]\ntrust_read_only = ["clock"]')
+    command("ask", "--safe", "Ask the shop and the clock.")
+    assert clock.heard("tools/list") and not (fake.folder / "heard.log").exists()

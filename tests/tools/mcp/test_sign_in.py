@@ -68,6 +68,16 @@ def test_only_login_opens_a_browser_and_its_tokens_are_refreshed_until_logout(
     assert len(opened) == 1
 
 
+def test_removing_the_last_entry_for_a_server_signs_out_of_it(home, command, hosted):
+    configure(home, NO_REVIEW, far={"url": hosted.url}, twin={"url": hosted.url})
+    command("mcp", "login", "far")
+    tokens = [*hosted.access, *hosted.refresh]
+    assert "Signed out" not in command("mcp", "remove", "far").out and hosted.refresh
+    assert "Signed out of twin" in command("mcp", "remove", "twin").out and not hosted.refresh
+    stored = (home.root / ".secrets" / "oauth.sqlite3").read_bytes()
+    assert not any(token.encode() in stored for token in tokens)
+
+
 def test_tokens_that_were_revoked_ask_for_a_new_login(home, session, command, hosted, opened):
     command("mcp", "login", "far")
     hosted.access.clear()
