@@ -22,6 +22,7 @@ WITHDRAWN = "[The user's app has withdrawn its instructions.]"
 MAX_NOTES = 10
 MAX_NOTE_CHARS = 8_000
 
+NAMELESS = "http:default"  # everyone whose front end has the shared token and names no user
 MIGRATIONS = [
     [
         """CREATE TABLE chats (
@@ -55,6 +56,8 @@ def scope_of(chat: str, account: str, role: Role, in_group: bool) -> str:
     """Whose memory a message may use. It goes by who will read the answer, not by who asks."""
     if in_group:
         return f"group:{chat.partition('~')[0]}"  # its topics share it
+    if role != "owner" and account.partition("~")[0] == NAMELESS:
+        return f"group:{chat}"  # each of its chats may be another person's
     return OWNER if role == "owner" else f"user:{account}"
 
 

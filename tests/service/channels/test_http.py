@@ -94,6 +94,16 @@ def test_a_named_chat_keeps_its_own_history_and_belongs_to_its_user(rig):
     assert (history(rig, "two"), history(rig, "three")) == (["one", "re: one", "two"], ["three"])
 
 
+def test_people_whom_the_front_end_does_not_name_share_no_memory(rig):
+    client = serve(rig)
+    for text, chat in [("a", None), ("b", None), ("c", "ana")]:
+        ask(client, text, chat=chat)
+    for chat in ("1", "2"):
+        ask(client, "d", chat=chat, user="ana")
+    scopes = [row[0] for row in rig.gateway.people.db.run("SELECT scope FROM sessions")]
+    assert len(scopes) == 5 and len(set(scopes)) == 4 and scopes.count("user:http:ana") == 2
+
+
 def test_the_same_key_collects_the_same_answer_while_it_runs_and_after_a_restart(rig):
     client = serve(rig)
     with ThreadPoolExecutor() as pool:
