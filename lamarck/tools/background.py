@@ -57,15 +57,19 @@ class Leftover:
     read_to: int = 0
     watchdog: Watchdog = field(default_factory=Watchdog, repr=False)
 
-    def processes(self) -> set[psutil.Process]:
-        self.seen = _with_children([*self.seen, *_tagged(self.tag, psutil.pids())])
+    def processes(self, ids: Iterable[int] | None = None) -> set[psutil.Process]:
+        """It looks for its tag among `ids`, or else in every process on the machine."""
+        self.seen = _with_children([*self.seen, *_tagged(self.tag, psutil.pids() if ids is None else ids)])
         return self.seen
 
+    def in_session(self, processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+        return _with_children(one for one in processes if _session_of(one) == self.shell)
+
     def attached(self) -> set[psutil.Process]:
-        return _with_children(one for one in self.processes() if _session_of(one) == self.shell)
+        return self.in_session(self.processes())
 
     def detached(self) -> set[psutil.Process]:
-        return self.processes() - self.attached()
+        return (processes := self.processes()) - self.in_session(processes)
 
 
 class Background:
@@ -113,10 +117,11 @@ class Background:
         with self._lock:
             leftovers, self._leftovers = self._leftovers, []
         staying = _tagged(self._prefix, psutil.pids())  # also any that `adopt` was too early to see
+        ours = [process.pid for process in staying]
         for left in leftovers:
-            staying += left.detached()
-            if left.attached():
-                staying += stop_all(left.attached)
+            staying += (processes := left.processes(ours))
+            if attached := left.in_session(processes):
+                staying += stop(attached) or stop_all(left.attached)  # any that they started meanwhile
                 log.warning("Stopped what this command left running: %s", one_line(left.command))
             left.watchdog.dismiss()
         alive = set(filter(_is_alive, staying))

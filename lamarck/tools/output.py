@@ -6,6 +6,7 @@ colour code in the middle of a key would hide the key from the mask. So both are
 
 import re
 import threading
+import time
 from typing import IO
 
 from lamarck.tools.workspace import marker
@@ -20,6 +21,7 @@ CONTROL = re.compile(
     re.VERBOSE,
 )
 MOVE = re.compile(r"\x1b\[(\d{0,4})([ABEFGJK])")
+SCREEN = re.compile(rb"\x1b\[\?(?:1049|1047|47)([hl])")  # takes the whole screen (h), or gives it back (l)
 # The lines between -----BEGIN and -----END are recognised as a private key only all together.
 UNFINISHED_KEY = re.compile(
     r"-----BEGIN[A-Z0-9 ]{0,30}PRIVATE KEY[ A-Z]{0,6}-----(?:(?!-----)[\s\S]){0,8000}\Z"
@@ -67,6 +69,7 @@ class CapturedOutput:
         self._raw = max(self._half, RAW_BYTES)
         self._kept = bytearray()
         self._total = 0
+        self._full_screen_since: float | None = None
         self._lock = threading.Lock()
         self.reader = threading.Thread(target=self._drain, args=(pipe,), daemon=True)
         self.reader.start()
@@ -78,6 +81,12 @@ class CapturedOutput:
                     self._total += len(chunk)
                     self._kept += chunk
                     del self._kept[self._raw : -self._raw]
+                    for switch in SCREEN.findall(chunk)[-1:]:
+                        self._full_screen_since = time.monotonic() if switch == b"h" else None
+
+    def full_screen_seconds(self) -> float:
+        """How long a program such as an editor has had the whole screen."""
+        return 0 if (since := self._full_screen_since) is None else time.monotonic() - since
 
     def text(self) -> str:
         with self._lock:

@@ -40,11 +40,14 @@ MAX_SECONDS = 600
 MAX_CHARS = 30_000
 POLL_SECONDS = 0.05
 WATCHED_AFTER_SECONDS = 1.0  # most commands are over by then, and need no watchdog
+FULL_SCREEN_SECONDS = 2.0  # enough for `vim -c ... -c wq`, which waits for no key
+FULL_SCREEN = "stopped: a full-screen program waits for keys, and there is no terminal. Use another command"
 # As an editor, `true` accepts the text as it is, so `git commit --amend` and `git rebase --continue` work.
 EDITORS = "EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GH_EDITOR HGEDITOR JJ_EDITOR KUBE_EDITOR SVN_EDITOR"
 UNATTENDED = {
     **dict.fromkeys(EDITORS.split(), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "AWS_PAGER"), "cat"),
+    "TERM": "xterm",  # on which a full-screen program says that it is one
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
@@ -166,7 +169,7 @@ def run(
 
     `on_lines` gets its output as it comes, in whole lines. A cancel raises `Interrupted`.
     """
-    shown, watchdog, began = 0, Watchdog(), time.monotonic()
+    shown, watchdog, began, was_stuck = 0, Watchdog(), time.monotonic(), False
 
     def show(*, last: bool = False) -> None:
         nonlocal shown
@@ -176,6 +179,10 @@ def run(
                 on_lines(then(lines, ""))
 
     def meanwhile() -> None:
+        nonlocal was_stuck
+        if output.full_screen_seconds() > FULL_SCREEN_SECONDS:
+            was_stuck = True
+            end_group(process)
         if adopt and time.monotonic() - began > WATCHED_AFTER_SECONDS:
             watchdog.watch(process.pid)
         show()
@@ -202,6 +209,8 @@ def run(
         show(last=True)
         raise Interrupted(output.text()) from None
     show(last=True)
+    if was_stuck:
+        return Finished(code or 1, then(output.text(), marker(FULL_SCREEN)))
     return Finished(code, output.text())
 
 

@@ -221,3 +221,12 @@ def test_no_command_waits_for_an_editor(use, workspace, monkeypatch):
         "git log --format=%s; read -p 'Sure? ' || echo nobody",
     )
     assert use("bash", command="; ".join(steps), timeout=20).text == "first\nnobody\n"
+
+
+def test_a_full_screen_program_is_stopped_unless_it_gives_the_screen_back(workspace, monkeypatch):
+    monkeypatch.setattr(shell, "FULL_SCREEN_SECONDS", 0.3)
+    monkeypatch.setenv("TERM", "dumb")
+    stuck = shell.run(shell.bash_argv(r"echo $TERM; printf '\e[?1049h'; sleep 60"), workspace, timeout=30)
+    assert stuck.code and stuck.output.startswith("xterm") and shell.FULL_SCREEN in stuck.output
+    passing = shell.run(shell.bash_argv(r"printf '\e[?1049h\e[?1049l'; sleep 0.5"), workspace, timeout=30)
+    assert passing.code == 0
