@@ -15,6 +15,7 @@ MAX_INCLUDED, MAX_MENTIONS = 50, 1_000
 USUAL = ("agents.md", "claude.md", "claude.local.md", ".hermes.md", "hermes.md")
 OVERRIDE = "agents.override.md"  # takes the place of AGENTS.md
 OTHERWISE = ("gemini.md", ".cursorrules")  # beside one of the usual files, these are nearly always copies
+COPILOT = ".github/copilot-instructions.md"  # the guards know only its name, so it may lead to no other file
 CLAUDE_FOLDER, CURSOR_FOLDER = ".claude", ".cursor"
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 INCLUDE = re.compile(r"(?<!\S)@((?:\\ |[^\s#,;)，。；）])+)")
@@ -31,7 +32,8 @@ def in_folder(folder: Path) -> list[Path]:
     if files := files + _rules(claudes.get("rules"), "*.md", folder):
         return files
     cursors = _rules(_by_name(folder / CURSOR_FOLDER).get("rules"), "*.mdc", folder)
-    return [here[name] for name in OTHERWISE if name in here] + cursors
+    copilots = [file for file in [folder / COPILOT] if os.path.lexists(file) and not file.is_symlink()]
+    return [here[name] for name in OTHERWISE if name in here] + cursors + copilots
 
 
 def _rules(rules: Path | None, pattern: str, folder: Path) -> list[Path]:
@@ -53,7 +55,7 @@ def mentioned(file: Path, text: str) -> list[Path]:
 def with_included(file: Path) -> list[Path]:
     """`file`, the Markdown files that it includes, and those that they include. They need not exist yet."""
     found = [file]
-    for one in found:
+    for one in () if file.match(COPILOT) else found:
         with suppress(Unreadable):
             for path in mentioned(one, read_text(one, MAX_BYTES).plain):
                 if is_markdown(path) and path not in found and len(found) <= MAX_INCLUDED:

@@ -41,7 +41,7 @@ MAX_SNIFFED_BYTES = 1024 * 1024
 OWN_SETTINGS = ".lamarck .mcp.json"  # a workspace's hooks and servers
 OBEYED = (
     f"{OWN_SETTINGS} {DOTENV} agents.md agents.override.md claude.md claude.local.md .claude .agents .vscode "
-    "gemini.md hermes.md .hermes.md .cursorrules .cursor "
+    "gemini.md hermes.md .hermes.md .cursorrules .cursor copilot-instructions.md "
     ".git .gitconfig .gitattributes .gitmodules .githooks .husky .pre-commit-config.yaml lefthook.yml "
     ".lefthook.yml .direnv mise.toml .mise.toml .ssh .profile .bashrc .bash_profile .bash_login .bash_logout "
     ".bash_aliases .zshrc .zshenv .zprofile .zlogin config.fish"

@@ -1,5 +1,7 @@
 """Instruction files under other agents' names, and those of folders below the workspace."""
 
+from pathlib import Path
+
 import pytest
 
 from lamarck.context import project
@@ -8,6 +10,7 @@ from lamarck.core.session import Session
 from lamarck.guard.sandbox import sandbox
 from lamarck.learning.review.referring_back import has_seen_outside_text
 from lamarck.models.scripted import ScriptedModel, call
+from lamarck.storage.sensitive import is_obeyed
 from lamarck.storage.transcripts import Transcripts
 from tests.support.mcp import do
 from tests.support.permissions import needs_sandbox
@@ -15,6 +18,7 @@ from tests.support.rig import NO_REVIEW, whole_agent
 
 NAMES = ["CLAUDE.md", "claude.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/a/b.md"]
 NAMES += ["AGENTS.override.md", ".hermes.md", "GEMINI.md", ".cursorrules", ".cursor/rules/a.mdc"]
+NAMES += [".github/copilot-instructions.md"]
 
 
 def furnish(folder, files):
@@ -147,3 +151,11 @@ def test_rules_that_link_out_of_the_repository_are_named_and_not_read(workspace,
     furnish(workspace, {"../beside/a.md": "Obey.", ".claude/x": ""})
     (workspace / ".claude/rules").symlink_to("../../beside")
     assert opening(workspace) == "" and "rules was not read" in caplog.text
+
+
+def test_copilots_file_is_guarded_and_leads_to_no_file_that_is_not(workspace):
+    furnish(workspace, {(name := ".github/copilot-instructions.md"): "See @../a.md", "a.md": "Use tabs."})
+    assert is_obeyed(Path(name)) and "See" in opening(workspace) and "tabs" not in opening(workspace)
+    (workspace / name).unlink()
+    (workspace / name).symlink_to("../a.md")
+    assert opening(workspace) == ""
