@@ -53,7 +53,8 @@ def error_body(error):
 def decode(body, provider):
     only(body, FIELDS)
     require(body["max_tokens"] > 0, "max_tokens must be positive")
-    # A limit above the model's own is refused. vLLM counts it against the window: cc-switch issue 1022.
+    # A limit above the model's own is refused. vLLM counts it against the window:
+    # https://github.com/farion1231/cc-switch/issues/1022
     if body["model"].startswith("claude-3-5") and body["max_tokens"] > 8_192:
         raise Rejected(f"max_tokens: {body['max_tokens']} > 8192, which is the maximum allowed number.")
     if body["model"] == "on-vllm" and body["max_tokens"] > 32_768 - 1_500:

@@ -81,7 +81,8 @@ def _with_plain_content(turn, provider):
         else:
             require(turn["role"] == "user", "Image URLs are only allowed for messages with role 'user'")
             files.append(file_at(part["file"]["file_data"] if "file" in part else part["image_url"]["url"]))
-    require(text, "`text` is not set")  # Xiaomi's server: Gitlawb/openclaude issue 1421
+    # As Xiaomi's server does: https://github.com/Gitlawb/openclaude/issues/1421
+    require(text, "`text` is not set")
     return turn | {"content": text} | ({"files": tuple(files)} if files else {})
 
 

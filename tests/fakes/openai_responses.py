@@ -34,7 +34,9 @@ error_body = rules.openai_error_body
 
 def decode(body, provider):
     only(body, FIELDS)
-    if body["model"].startswith(NO_REASONING):  # pydantic-ai issue 2865, hermes-agent issue 23450
+    # https://github.com/pydantic/pydantic-ai/issues/2865
+    # https://github.com/NousResearch/hermes-agent/issues/23450
+    if body["model"].startswith(NO_REASONING):
         require("include" not in body, "Encrypted content is not supported with this model.")
         require("reasoning" not in body, "Unsupported parameter: 'reasoning.effort' is not supported.")
     tools = []

@@ -71,8 +71,10 @@ def test_a_pdf_goes_as_a_file_or_else_as_its_text(provider, changes, as_file):
 @pytest.mark.parametrize(
     ("provider", "status", "refusal"),
     [
-        ("openrouter", 404, "No endpoints found that support image input"),  # HKUDS/OpenHarness issue 225
-        ("ollama", 400, "this model does not support image input"),  # ollama issue 17301
+        # https://github.com/HKUDS/OpenHarness/issues/225
+        ("openrouter", 404, "No endpoints found that support image input"),
+        # https://github.com/ollama/ollama/issues/17301
+        ("ollama", 400, "this model does not support image input"),
         ("openai_compat", 500, "image input is not supported - hint: you may need to provide the mmproj"),
         ("anthropic", 400, "Param Incorrect"),
         ("openai", 500, "Internal error"),

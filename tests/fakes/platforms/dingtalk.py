@@ -1,9 +1,9 @@
 """DingTalk's Stream Mode, its reply webhooks, which expire, and its robot API.
 
 A file's `downloadCode` is exchanged for an address, as in dingtalk-stream's `chatbot.py`. A voice message has
-its words in `recognition` (chenhg5/cc-connect, pull request 124), a quote is `text.repliedMsg`
-(riba2534/happyclaw, pull request 501), and a merged forward is a `chatRecord` with JSON inside a string and
-`isForwardMsg` (open-dingtalk/dingtalk-stream-sdk-python, issue 73).
+its words in `recognition` (https://github.com/chenhg5/cc-connect/pull/124), a quote is `text.repliedMsg`
+(https://github.com/riba2534/happyclaw/pull/501), and a merged forward is a `chatRecord` with JSON inside a
+string and `isForwardMsg` (https://github.com/open-dingtalk/dingtalk-stream-sdk-python/issues/73).
 """
 
 import json

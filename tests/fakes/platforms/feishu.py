@@ -1,10 +1,10 @@
 """Feishu's open API and long connection: tenant tokens, cards of 30 KB, and events in fragments.
 
-Every reply has a `root_id`, and only one in a topic has a `thread_id` (NousResearch/hermes-agent, issue
-20548). Only a reply to a message's own id lands in its topic (the same project, pull request 16018). As
-lark-channel-sdk expects in `channel/quote.py` and `channel/normalize/`, an event holds only the id of what it
-quotes or forwards, a merged forward is fetched as a flat list, and a card comes whole only as
-`user_card_content`.
+Every reply has a `root_id`, and only one in a topic has a `thread_id`
+(https://github.com/NousResearch/hermes-agent/issues/20548). Only a reply to a message's own id lands in its
+topic (https://github.com/NousResearch/hermes-agent/pull/16018). As lark-channel-sdk expects in
+`channel/quote.py` and `channel/normalize/`, an event holds only the id of what it quotes or forwards, a
+merged forward is fetched as a flat list, and a card comes whole only as `user_card_content`.
 """
 
 import json

@@ -1,8 +1,10 @@
 """Slack's Web API and Socket Mode: two kinds of token, envelopes, and rich text blocks.
 
-A file needs the bot's token (slackapi/bolt-js, issue 2585). Without the scope `files:read`, the answer is a
-sign-in page with status 200 (vercel/eve, pull request 1531). A forward has no text, and an attachment with
-`is_share` (slackapi/slack-skills-plugin, issue 149). An event in a thread does not hold the thread's start.
+A file needs the bot's token (https://github.com/slackapi/bolt-js/issues/2585). Without the scope
+`files:read`, the answer is a sign-in page with status 200 (https://github.com/vercel/eve/pull/1531). A
+forward has no text, and an attachment with `is_share`
+(https://github.com/slackapi/slack-skills-plugin/issues/149). An event in a thread does not hold the thread's
+start.
 """
 
 import html

@@ -42,7 +42,7 @@ CASES = [
     (400, "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).", "TOO_LONG"),
     (400, "number of input tokens (9000) has exceeded max_prompt_tokens (8192) limit.", "TOO_LONG"),
     (400, "Invalid 'input[3].call_id': string too long. Expected maximum length 64", "BAD_REQUEST"),
-    # openclaw pull request 130275: Groq's answer to a request that no minute has room for
+    # Groq's answer to a request that no minute has room for: https://github.com/openclaw/openclaw/pull/130275
     (413, "tokens per minute (TPM): Limit 8000, Requested 9000. rate_limit_exceeded", "TOO_LONG"),
     (403, "Your team has used all available credits or reached its monthly spending limit.", "NO_CREDIT"),
     (400, "API key not valid. Please pass a valid API key.", "BAD_KEY"),
