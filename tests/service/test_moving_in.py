@@ -11,12 +11,9 @@ from importlib import import_module
 
 import pytest
 
-from lamarck.cli import turns
-from lamarck.cli.turns import configured_model
 from lamarck.knowledge.skills.library import Library
 from lamarck.learning.journal.journal import Journal
 from lamarck.learning.skills.sharing import without_lessons
-from lamarck.models.scripted import ScriptedModel
 from lamarck.service.moving_in.server_keys import Blanks, holds_keys
 from lamarck.tools.mcp.config import listed
 from lamarck.tools.mcp.variables import filled
@@ -25,12 +22,6 @@ from tests.support.in_process import command, talking_to  # noqa: F401
 KEY = "plum-orchard-77"
 VENDORS = "ghp_a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 RANDOM = "9fQ2xT7bLm4Zr8Kd1Wc6"
-
-
-@pytest.fixture(autouse=True)
-def a_model_that_finds_no_password(monkeypatch):
-    """Scripted, since a provider would make each of these tests a second slower."""
-    monkeypatch.setattr(turns, "configured_model", lambda app: ScriptedModel(lambda request: {"found": []}))
 
 
 def skill(name, body="Steps."):
@@ -154,18 +145,17 @@ def test_one_note_can_be_undone_and_the_rest_give_back_the_very_file(home, comma
     assert (home.root / "memory/USER.md").read_bytes() == mine
 
 
-def test_a_password_in_plain_words_is_left_out(home, command, talking_to, tmp_path, monkeypatch):
+def test_a_password_in_plain_words_is_left_out(home, command, talking_to, tmp_path):
     def reader(request):
         lines = enumerate(request.messages[-1].text.split("\n"), 1)
         return {"found": [{"line": number, "secret": "swordfish"} for number, _ in lines]}
 
     rule = "Never log a password"
     theirs = furnish(tmp_path / "theirs", {"memories/USER.md": f"Wifi password swordfish\n§\n{rule}"})
+    assert command("import", "hermes", theirs, "--yes").err.count("no model could read it") == 2
+    talking_to(reader)
     files = {"memories/MEMORY.md": "Das NAS öffnet mit admin / swordfish"}
     furnish(theirs, files | {"config.yaml": "mcp_servers: {db: {command: db, args: [root, swordfish]}}"})
-    monkeypatch.setattr(turns, "configured_model", configured_model)
-    assert "Left out 3 notes, 1 server" in command("import", "hermes", theirs, "--yes", code=1).err
-    talking_to(reader)
     assert command("import", "hermes", theirs, "--yes").err.count("found a password") == 3
     assert what_is_here(command) == ([("user", rule)], [], {})
     assert not [path for path, (data, _) in contents(home.root).items() if b"swordfish" in data]

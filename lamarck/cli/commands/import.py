@@ -43,13 +43,7 @@ def run(app: App) -> int:
     if not move.items:
         say("There is nothing new to import.")
     elif app.args.yes or _agreed(_counted(item.entry for item in move.items)):
-        doubts = _doubts(app, move.items)
-        _report(app, list(move.make([item for item in move.items if item.words not in doubts])))
-        if unread := [item.entry for item in move.items if doubts.get(item.words) == passwords.UNREAD]:
-            raise LamarckError(
-                f"Left out {_counted(unread)}, which no model could read for passwords. "
-                "Set one up with `lamarck init`, or check it with `lamarck doctor`. Then import again."
-            )
+        _report(app, list(move.make(_without_passwords(app, move.items))))
     return 0
 
 
@@ -80,14 +74,14 @@ def _agreed(what: str) -> bool:
     if not stdin_is_terminal():
         say(f"That is a preview of {what}. Nothing was changed: add --yes to import them.")
         return False
-    say("Your model will first read the notes and servers for passwords.")
+    say("Your model, if one is set up, will first read the notes and servers for passwords.")
     print(f"Import {what}? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (agreed := sys.stdin.readline().strip().lower() in ("y", "yes")):
         say("Nothing was changed.")
     return agreed
 
 
-def _doubts(app: App, items: list[moving.Item]) -> dict[str, str]:
+def _without_passwords(app: App, items: list[moving.Item]) -> list[moving.Item]:
     from lamarck.cli.turns import configured_model
 
     agent, texts = None, [item.words for item in items if item.words]
@@ -96,9 +90,9 @@ def _doubts(app: App, items: list[moving.Item]) -> dict[str, str]:
             if texts:  # it gets a home of its own, which it closes
                 agent = opened.enter_context(app.assembly().build(app.open_home(), configured_model(app)))
         doubts = passwords.doubts(texts, agent, app.session())
-    for item in (item for item in items if doubts.get(item.words) == passwords.FOUND):
+    for item in (item for item in items if item.words in doubts):
         warn(str(Skipped(item.source, f'"{shorten(item.entry.text, 40)}": {doubts[item.words]}')))
-    return doubts
+    return [item for item in items if item.words not in doubts]
 
 
 def _report(app: App, entries: list[Entry]) -> None:
