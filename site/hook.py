@@ -37,7 +37,7 @@ def on_config(config: MkDocsConfig) -> None:
     assert config.nav
     config.nav = navigation.joined(config.nav)
     config.mdx_configs["toc"]["slugify"] = pages.SLUG
-    config.watch += [str(chapter.readme) for chapter in chapters()]
+    config.watch += [str(page) for chapter in chapters() for page in chapter.folder.glob("README*.md")]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
