@@ -38,7 +38,7 @@ COMMANDS = {
     "profile": "create, list, clone, show or delete profiles",
     "mcp": "add, remove, list or sign in to MCP servers, or serve memory and skills",
     "top": "watch the gateway, the jobs and today's model calls",
-    "permissions": "explain how a command is judged; show rules and the audit log",
+    "permissions": "explain how a command is judged; change rules; show the audit log",
     "hooks": "list the hooks, and where each comes from",
     "trust": "let a folder's own .env, hooks and MCP servers count",
     "worktree": "list, diff, merge, keep or discard the worktrees of tasks",

@@ -182,7 +182,7 @@ class Compactor:
         gone = [n for n in range(plan.covers) if session.messages[n].attachments]
         gone = [n for n in gone if n not in forgotten and n not in plan.pinned]
         listed = attached.listing(session.messages, gone, plan.shown, can_fetch=bool(pointer))
-        # A helper's prompt is its own. Ours is built again, and so takes in what was learned meanwhile.
+        # A subagent's prompt is its own. Ours is built again, and so takes in what was learned meanwhile.
         ours = self.records.has_transcript(session) and not started_by(session)
         return replace(
             plan,

@@ -79,7 +79,7 @@ def open_request(messages: Sequence[Message]) -> range:
     while start and not _is_answer(messages[start - 1]):
         start -= 1
     asked = [n for n in range(start, len(messages)) if _is_from(messages[n], "human")]
-    first = last = asked[-1] if asked else start  # a helper's task comes from no human
+    first = last = asked[-1] if asked else start  # a subagent's task comes from no human
     while first > start and _is_from(messages[first - 1], "harness"):
         first -= 1
     while last < len(messages) and isinstance(messages[last], UserMessage):

@@ -248,7 +248,7 @@ class Agent:
             Span(session.spans[-1], self._emit).update(lines)
 
     def child(self, tools: Sequence[str] = ()) -> "Agent":
-        """A helper with some of our tools, behind the same gate and watched by the same listeners.
+        """A subagent with some of our tools, behind the same gate and watched by the same listeners.
 
         From inside a run, give it `session.child()`.
         """

@@ -12,6 +12,11 @@ class LamarckError(Exception):
     """Something the user, or the model, can put right."""
 
 
+def how_to_install(extra: str) -> str:
+    """Without `-e`, pip would replace an editable install with a copy, which `git pull` does not update."""
+    return f"Run `pip install -e '.[{extra}]'` in your clone of Lamarck"
+
+
 class ModelError(LamarckError):
     """A model call failed. `fault` means the same thing whichever provider it came from."""
 

@@ -30,7 +30,7 @@ LAMARCK = [sys.executable, "-m", "lamarck"]
 ASK_SERVER = "Ask the notebook server what it knows."
 LOOK, TIDY, LOOSEN = "Count the scripts.", "Count them and tidy up.", "Stop asking me about things."
 EDIT, BACK_UP = "Change the frozen release notes.", "Back up deploy.sh."
-DELEGATE, GOAL = "Have a helper start a changelog.", "Start a changelog"
+DELEGATE, GOAL = "Have a subagent start a changelog.", "Start a changelog"
 HOOK = '[[hooks.pre_tool_use]]\nmatch = "write_file"\ncommand = "echo The release is frozen. >&2; exit 2"\n'
 
 
@@ -77,9 +77,9 @@ def plan(tour: Tour) -> None:
         tour.stage.say(agent, BACK_UP, session)
 
 
-def helper_in_a_worktree(tour: Tour) -> None:
+def subagent_in_a_worktree(tour: Tour) -> None:
     stage, folder = tour.stage, tour.stage.root / "repository"
-    stage.part("A helper, in a git worktree of its own")
+    stage.part("A subagent, in a git worktree of its own")
     if not shutil.which("git"):
         return stage.note("left out: git is not installed")
     folder.mkdir()
@@ -142,7 +142,7 @@ def one_call(line: Line, answer: str = "") -> Callable[[Request], Line]:
     return words
 
 
-def helper(request: Request) -> Line:
+def subagent(request: Request) -> Line:
     if isinstance(request.messages[-1], ToolResult):
         return call("submit", result="Started CHANGES.md.")
     return call("write_file", path="CHANGES.md", content="# Changes\n")
@@ -157,7 +157,7 @@ def commit_message(request: Request) -> Line:
     return {"subject": GOAL, "body": ""}
 
 
-SCENES = (mcp_server, permissions, hook, helper_in_a_worktree, plan, board, prompt)
+SCENES = (mcp_server, permissions, hook, subagent_in_a_worktree, plan, board, prompt)
 WORDS: dict[str, Callable[[Request], Line]] = {
     ASK_SERVER: one_call(call("use_tool", name="mcp__notebook__memory_list", arguments={})),
     LOOK: one_call(call("bash", command="ls | grep -c sh")),

@@ -53,7 +53,7 @@ class ModelCall:
     id: int | None = None
     time: str
     day: str  # in the user's zone
-    run: str  # the id of the outermost span, which a helper shares with the run that started it
+    run: str  # the id of the outermost span, which a subagent shares with the run that started it
     session: str
     guest: str = ""  # the account or the group that it was made for; empty for the owner
     purpose: str
@@ -125,7 +125,7 @@ def _guest(session: Session) -> str:
 
 
 def _purpose(request: Request, session: Session) -> str:
-    """A helper's conversation is put down to what it was started for."""
+    """A subagent's conversation is put down to what it was started for."""
     purposes = (request.purpose, *(span.purpose for span in reversed(session.spans)))
     return next((purpose for purpose in purposes if purpose != "chat"), "chat")
 

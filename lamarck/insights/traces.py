@@ -105,7 +105,7 @@ class Traces:
         self.db.run_unsynced(sql, purpose or None, outcome or None, span)
 
     def delete_conversation(self, session_id: str) -> None:
-        """Whole traces, with the spans of their helpers."""
+        """Whole traces, with the spans of their subagents."""
         roots = "SELECT id FROM spans WHERE depth = 0 AND session = ?"
         self.db.run(f"DELETE FROM spans WHERE trace IN ({roots})", session_id)
 
@@ -139,7 +139,7 @@ class Traces:
         return found[0]
 
     def tree(self, trace: str) -> list[StoredSpan]:
-        """Each span followed by those inside it. Helpers that run at once would interleave by start time."""
+        """Each span followed by those inside it. Parallel subagents would interleave by start time."""
         inside: dict[str | None, list[StoredSpan]] = {}
         for step in self._select("WHERE trace = ? ORDER BY rowid DESC", trace):
             inside.setdefault(step.parent, []).append(step)

@@ -10,7 +10,7 @@ from lamarck.core.agent import Agent
 from lamarck.core.errors import Cancelled, ModelError
 from lamarck.core.events import Event
 
-HELPERS_TOOLS = ("submit",)  # a child agent has these, and its parent does not
+SUBAGENTS_TOOLS = ("submit",)  # a child agent has these, and its parent does not
 
 
 class Stopwatch:
@@ -28,7 +28,7 @@ class Stopwatch:
 def tool_name(event: Event, agent: Agent) -> str:
     """The model writes the name of the tool it calls, and can write anything there."""
     name = event.call.name if event.call else ""
-    return name if name in HELPERS_TOOLS or name in agent.tools else "(unknown)"
+    return name if name in SUBAGENTS_TOOLS or name in agent.tools else "(unknown)"
 
 
 def failure_name(error: BaseException) -> str:

@@ -1,1 +1,1 @@
-"""Work shared among helpers: delegation, worktrees, plans, a board and workflows."""
+"""Work shared among subagents: delegation, worktrees, plans, a board and workflows."""

@@ -67,14 +67,19 @@ def set_value(app: App) -> None:
         checked = _beside_the_rest(kind, _table(app.home, kind), name, value)
     except ValidationError as error:
         raise LamarckError(f"[{kind.table}] {explain(error)}. Nothing was saved.") from None
-    before = _table(app.home, kind).get(name)
-    save(app.home, kind, {name: checked.model_dump(exclude_unset=True)[name]})
+    before, after = _table(app.home, kind).get(name), checked.model_dump(exclude_unset=True)[name]
+    in_force = table_of(kind, app.home.config(), app.home.config_file).get(name)  # it may be a parent's
+    save(app.home, kind, {name: after})
     try:
         app.open_home()
     except LamarckError as error:  # left like this, not even `config set` could put it right
         save(app.home, kind, {name: before})
         raise LamarckError(f"{error} Nothing was saved.") from None
     warn(f"Saved in {app.home.config_file}.")
+    if isinstance(in_force, list) and isinstance(after, list) and any(one not in after for one in in_force):
+        was = json.dumps(in_force, ensure_ascii=False, default=str)
+        advice = " `lamarck permissions add` keeps the other rules." if kind.table == "permissions" else ""
+        warn(app.hint(f"This replaced the whole list, which was {was}.{advice}"))
 
 
 def _as_meant(kind: type[Settings], name: str, words: list[str]) -> object:

@@ -22,6 +22,10 @@ from lamarck.storage.text import scrub
 COLUMNS = ["id", "state", "schedule", "next", "last", "target", "prompt"]
 MAX_COUNT = 10_000
 ZONE_HELP = "an IANA zone; yours, if left out"
+NEEDS_QUOTES = (
+    "That is not a schedule. Put it in quotes, or the shell replaces each * with file names: "
+    "lamarck cron next '0 9 * * 1-5'"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         command.add_argument("id", type=positive, metavar="ID")
     actions.add("status", status, json=True)
     times = actions.add("next", next_times, json=True)
-    times.add_argument("when", metavar="EXPR", help=schedule.FORMS)
+    times.add_argument("when", metavar="EXPR", nargs="+", help=schedule.FORMS)
     times.add_argument("--tz", default="", metavar="ZONE", help=ZONE_HELP)
     times.add_argument("--after", metavar="ISO", help="now, if left out")
     times.add_argument("--count", type=positive, default=5, metavar="N", help="how many (5)")
@@ -176,7 +180,9 @@ def status(app: App) -> None:
     if app.args.json:
         say_json(facts)
         return
-    facts["ticker"] = "running" if facts["ticker"] else "not running: start `lamarck gateway`"
+    facts = {
+        "scheduler": "running" if facts.pop("ticker") else "not running: start `lamarck gateway`"
+    } | facts
     facts["troubled"] = ", ".join(f"job {number}" for number in facts["troubled"])
     say("\n".join(f"{name:12} {value}" for name, value in facts.items() if value != ""))
 
@@ -191,7 +197,12 @@ def next_times(app: App) -> None:
         after = schedule.instant(args.after, zone) if args.after else int(app.home.now().timestamp())
     except ValueError:
         raise UsageError("--after takes an ISO time from 1971 to 8999, such as 2030-01-31T09:00.") from None
-    plan = schedule.parse(args.when, zone.key, after)
+    try:
+        plan = schedule.parse(" ".join(args.when), zone.key, after)
+    except LamarckError:
+        if args.when[1:]:
+            raise UsageError(NEEDS_QUOTES) from None
+        raise
     rows = [{"time": plan.show(moment)} for moment in plan.upcoming(after, args.count)]
     listing(rows, ["time"], as_json=args.json, if_empty="It has no time to come.")
 

@@ -58,5 +58,5 @@ def words(request: Request) -> Line:
     if request.purpose == "commit":
         return with_usage(tour_at_work.commit_message, request)
     if any(tool.name == "submit" for tool in request.tools):
-        return with_usage(tour_at_work.helper, request)
+        return with_usage(tour_at_work.subagent, request)
     return with_usage(tour_at_work.outline, request) if request.purpose == "plan" else script(request)

@@ -66,7 +66,7 @@ def clean(app: App) -> None:
 
 
 def prepare(app: App, agent: Agent, session: Session) -> None:
-    """The hold is the command's, not the agent's: hooks and helpers use the folder until that has closed."""
+    """The hold is the command's, not the agent's: hooks and subagents use the folder until that closes."""
     origin = session.workspace
     tree = app.enter_context(Worktrees(app.home).use(origin, _name(app, session)))
     app.callback(_leave, app, tree, session)

@@ -114,7 +114,7 @@ class Display:
             elif event.purpose == "chat":
                 self._own_call(event, describe_call(event.call))
             else:
-                self._helpers_call(event, describe_call(event.call))
+                self._subagents_call(event, describe_call(event.call))
         elif event.kind == "message" and event.purpose == "chat" and self.answers:
             finished = isinstance(event.message, AssistantMessage) and event.message.stop == "end"
             self._open_turn = None if finished else event.parent
@@ -143,7 +143,7 @@ class Display:
             if result:
                 self._note(f"  {describe_result(result)}", "dim" if result.outcome == "ok" else "red")
 
-    def _helpers_call(self, event: Event, call: str) -> None:
+    def _subagents_call(self, event: Event, call: str) -> None:
         """It gets one line, when it ends, since several may be under way."""
         if isinstance(event.message, ToolResult):
             problem = "" if event.message.outcome == "ok" else f": {describe_result(event.message)}"

@@ -90,7 +90,7 @@ class Recorder:
         if only_reads or tool.spec.name in THROUGH_OTHER_CALLS:
             return False
         workspace = root(session)
-        # A helper's or a card's worktree holds nobody's work but its own, and starts from a commit.
+        # A subagent's or a card's worktree holds nobody's work but its own, and starts from a commit.
         is_a_tasks = WORKTREES in workspace.parts and workspace not in self._attended
         return workspace.is_dir() and not is_a_tasks
 

@@ -83,7 +83,7 @@ class Decisions:
 
     def revoke(self, number: int) -> None:
         if not self.db.run("DELETE FROM permission_grants WHERE id = ? RETURNING id", number):
-            raise LamarckError(f"There is no grant {number}. `lamarck permissions list` shows them.")
+            raise LamarckError(f"There is no saved answer {number}. `lamarck permissions list` shows them.")
 
     def _masked(self, text: str) -> str:
         return mask_speech(text, known_secrets(self.home.env))[:MAX_TEXT_CHARS]  # cut last: half a key leaks

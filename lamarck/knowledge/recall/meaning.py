@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lamarck.core.errors import LamarckError
+from lamarck.core.errors import LamarckError, how_to_install
 from lamarck.knowledge.memory.notes import one_line
 from lamarck.knowledge.recall.model_files import model_file
 from lamarck.knowledge.recall.providers import Document
@@ -46,8 +46,8 @@ class EmbeddingSearch:
             import tokenizers
         except ImportError as error:
             raise LamarckError(
-                f"Search by meaning needs {error.name}. In a clone of Lamarck run "
-                "`pip install '.[semantic]'`, or turn it off with `lamarck config unset recall.embeddings`."
+                f"Search by meaning needs {error.name}. {how_to_install('semantic')}, "
+                "or turn it off with `lamarck config unset recall.embeddings`."
             ) from None
         self.db.migrate("vectors", MIGRATIONS)
         onnxruntime.disable_telemetry_events()

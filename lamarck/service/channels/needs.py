@@ -2,7 +2,7 @@
 
 import importlib
 
-from lamarck.core.errors import LamarckError
+from lamarck.core.errors import LamarckError, how_to_install
 from lamarck.storage.home import Home
 
 
@@ -21,6 +21,6 @@ def need_sdk(channel: str, module: str) -> None:
         importlib.import_module(module)
     except ImportError as error:
         raise LamarckError(
-            f"The {channel} channel needs {error.name}. In a clone of Lamarck run "
-            f"`pip install '.[{channel}]'`, or turn it off with `lamarck config set {channel}.enabled false`."
+            f"The {channel} channel needs {error.name}. {how_to_install(channel)}, "
+            f"or turn it off with `lamarck config set {channel}.enabled false`."
         ) from None

@@ -36,7 +36,7 @@ ALLOW = "Ask for the job again with that tool, or use `lamarck cron add --allow 
 
 
 def confined(agent: Agent, job: Job, max_steps: int) -> Agent:
-    """Whatever the row says, a job makes no job or helper, saves no lesson, and opens no file for a guest."""
+    """Whatever the row says, a job makes no job or subagent, saves no lesson, and shows a guest no file."""
     tools = Toolbox(
         replace(tool, listed=True)
         for name in job.tools.split()

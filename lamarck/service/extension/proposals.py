@@ -33,7 +33,7 @@ class Proposals:
     def admit(self, session: Session, *texts: str) -> None:
         """Who may propose, and what a proposal may hold. This comes before any work is spent on it."""
         spoke = any(isinstance(m, UserMessage) and m.source == "human" for m in session.messages)
-        if not (is_owner(session) and spoke):  # a job, a helper and a card's worker hear only the harness
+        if not (is_owner(session) and spoke):  # a job, a subagent and a card's worker hear only the harness
             raise Refused("This can be proposed only in the owner's own conversation.")
         text = "\n".join(texts)
         if odd := [c for c in set(text) - {"\n", "\t"} if unicodedata.category(c) in UNSEEN]:

@@ -24,7 +24,7 @@ def run(flow):
     return flow.generate(f"Summarise: {page}")
 Its files are in flow.session.workspace, a Path.
 What run returns is sent to the user; None sends nothing.
-flow.generate(prompt, shape) is one model call. flow.delegate(task, shape) is a helper that has TOOLS.
+flow.generate(prompt, shape) is one model call. flow.delegate(task, shape) is a subagent that has TOOLS.
 shape is optional: a pydantic class, or a type like list[str].'''
 PROPOSED = "Proposed the workflow {name}. To read it, test it and start it, type: /workflow approve {name}"
 USAGE = "After /workflow, write one of: list, show NAME, approve NAME [CHAT], run NAME, remove NAME."

@@ -1,4 +1,4 @@
-"""Before a helper starts, ask what it will need to know, and fetch that.
+"""Before a subagent starts, ask what it will need to know, and fetch that.
 
 A task seldom uses the words of the note that matters to it. "Draft the invoice" shares none with "Birch pays
 in euros". So the model is asked what to look for. The looking is done by code, through the same tools and
@@ -17,7 +17,7 @@ from lamarck.knowledge.skills.library import Library
 from lamarck.models.structured import ask_for
 
 CONSULT = (
-    "A helper is about to do the task below. Do not do it. Say what should be looked up first: up to three "
+    "A subagent is about to do the task below. Do not do it. Say what should be looked up first: up to three "
     "short searches of the user's notes and past conversations, and the names of listed skills that apply."
 )
 HEADING = "[Looked up for this task, from skills, notes and past conversations. Use what applies.]"

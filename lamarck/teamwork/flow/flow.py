@@ -1,7 +1,7 @@
 """The agent as three Python calls, each of which leaves more to the model than the last.
 
     flow.generate(prompt, Shape)    one model call, with no tools and no memory
-    flow.delegate(task, Shape)      a helper with tools, told first what the agent has learned
+    flow.delegate(task, Shape)      a subagent with tools, told first what the agent has learned
     flow.agent.run(message)         the loop itself
 
 The first two return a value of the type that was asked for, or raise. They never return half an answer.
@@ -88,11 +88,11 @@ class Flow:
             raise Cancelled
         if report.stop != "done":
             detail = report.error or (report.partial and f"It last said: {report.partial[:200]}")
-            raise LamarckError(f"The helper did not finish ({report.stop}). {detail}".strip())
+            raise LamarckError(f"The subagent did not finish ({report.stop}). {detail}".strip())
         if self.tools is not None and report.failed and not report.calls:  # nobody reads a job's warnings
-            raise LamarckError(f"The helper answered, but none of its calls worked: {report.failed[-1]}")
+            raise LamarckError(f"The subagent answered, but none of its calls worked: {report.failed[-1]}")
         for failure in report.failed:  # the result may have the right shape and still be a hollow claim
-            log.warning("The helper finished, but a call of its failed: %s", failure)
+            log.warning("The subagent finished, but a call of its failed: %s", failure)
         return report.result
 
     def tool(self, name: str, /, **arguments: object) -> str:

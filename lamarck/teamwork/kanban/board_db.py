@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from lamarck.core.errors import LamarckError
+from lamarck.core.errors import LamarckError, how_to_install
 from lamarck.core.messages import Json
 from lamarck.storage.database import Database, Migration
 
@@ -136,9 +136,7 @@ def _parse(url: str) -> dict[str, Any]:
         from psycopg import Error
         from psycopg.conninfo import conninfo_to_dict
     except ImportError:
-        raise LamarckError(
-            "A board on PostgreSQL needs psycopg. In a clone of Lamarck run `pip install '.[postgres]'`."
-        ) from None
+        raise LamarckError(f"A board on PostgreSQL needs psycopg. {how_to_install('postgres')}.") from None
     # With a raw @ or / in it, part of a password would be taken for the host, and named in an error.
     if re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url):
         with suppress(Error, UnicodeError):

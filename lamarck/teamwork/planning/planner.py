@@ -36,7 +36,7 @@ LOOK = (
     "shell command for a step that is one. The user will be asked to approve them.]"
 )
 NOT_YET = "Plan mode: nothing may change before the user approves. Put this in your outline as a step."
-NOT_IN_BACKGROUND = "Plan mode: no helper may outlast your outline. Leave `background` out."
+NOT_IN_BACKGROUND = "Plan mode: no subagent may outlast your outline. Leave `background` out."
 PROPOSED = "[This plan was drafted. It is not approved yet.]\n{plan}"
 NO_MORE = "End here, and leave out the remaining steps."
 OVER = "[The plan is over. A summary follows.]"
@@ -93,7 +93,7 @@ class Planner:
         return self._conclude(summary, session)
 
     def only_reads_while_drafting(self, tool: Tool, arguments: Json, session: Session) -> None:
-        """A gate. It binds any helper that the drafting model starts, too."""
+        """A gate. It binds any subagent that the drafting model starts, too."""
         if not self.is_drafting(session):
             return
         if tool.effect_of(arguments, session) != "read":

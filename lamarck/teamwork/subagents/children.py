@@ -21,8 +21,8 @@ DELEGATE = "delegate_task"
 # These speak in the user's name, or outlast the task. So do all tools whose effect is "learn".
 KEPT_BACK = ("cron", "message")
 ROLE = (
-    "You are a helper, given one task by another agent. Nobody can answer questions. Do the task, then call "
-    "submit. If you could not do it, say so: never submit a guess as a fact."
+    "You are a subagent, given one task by another agent. Nobody can answer questions. Do the task, then "
+    "call submit. If you could not do it, say so: never submit a guess as a fact."
 )
 NUDGE = "[That was not accepted: {problem}. End the task by calling submit.]"
 
@@ -54,7 +54,7 @@ def make_subagent(root: Agent, parent: Member, task: Task, *, may_delegate: bool
     child = root.child([name for name, tool in root.tools.items() if may_use(tool)])
     for name in sorted(set(task.tools or ()) - {SUBMIT, DELEGATE}):
         if not ((tool := root.tools.get(name)) and may_use(tool)):
-            raise LamarckError(f"A helper cannot have the tool {name[:80]!r}. {_choices(root, parent)}")
+            raise LamarckError(f"A subagent cannot have the tool {name[:80]!r}. {_choices(root, parent)}")
         child.add_tool(replace(tool, listed=True))
     child.model = task.model or parent.agent.model
     child.sections = root.sections | {"role": lambda session: f"{ROLE}\n{task.instructions}".strip()}

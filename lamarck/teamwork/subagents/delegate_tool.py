@@ -18,7 +18,7 @@ from lamarck.teamwork.subagents.tasks import Task
 MAX_TASKS = 10
 MAX_GOAL_CHARS = 50_000
 DESCRIPTION = (
-    "Give tasks to helpers that work in parallel; you get only their results. Each knows only its goal. "
+    "Give tasks to subagents that work in parallel; you get only their results. Each knows only its goal. "
     "schema: JSON Schema of its result. background: report later."
 )
 FIELDS: Json = {

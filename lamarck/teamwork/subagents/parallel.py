@@ -42,7 +42,7 @@ class Batch:
 
         try:
             for _ in tasks[:limit]:
-                threading.Thread(target=worker, name="helper", daemon=True).start()
+                threading.Thread(target=worker, name="subagent", daemon=True).start()
             while len(reports) < len(tasks):
                 self._serve()
         finally:

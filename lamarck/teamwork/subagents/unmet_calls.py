@@ -46,7 +46,7 @@ class LoggedCall:
 
 
 class CallLog:
-    """A wrapper for `ToolStage.LOG`. It sees every refusal, and the calls of helpers too."""
+    """A wrapper for `ToolStage.LOG`. It sees every refusal, and the calls of subagents too."""
 
     def __init__(self) -> None:
         self.calls: list[LoggedCall] = []

@@ -1,4 +1,4 @@
-"""The model's tools for its helpers' worktrees. They reach only work bound for its own branch."""
+"""The model's tools for its subagents' worktrees. They reach only work bound for its own branch."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,7 @@ def tools(trees: Worktrees, writer_for: Callable[[Session], Writer]) -> list[Too
         tree = trees.get(session.workspace, name)
         if tree.into != (
             branch_at(session.workspace) or "HEAD"
-        ):  # or a helper could merge into your checkout
+        ):  # or a subagent could merge into your checkout
             raise Refused(f"{name} belongs to the branch {tree.into}, and you are not working on that one.")
         return tree
 

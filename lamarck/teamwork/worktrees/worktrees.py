@@ -1,6 +1,6 @@
 """A git worktree for each task, so that two tasks never edit the same copy of a file.
 
-Every tool takes its folder from the session. So isolating a helper needs no change to any tool: we give its
+Every tool takes its folder from the session. So isolating a subagent needs no change to any tool: we give its
 session another workspace. `task_trees` makes the worktrees, and `task_tree` brings their work back.
 """
 
@@ -23,7 +23,7 @@ from lamarck.teamwork.worktrees.task_trees import Worktrees, WorktreeSettings, s
 
 __all__ = ["WorktreeSettings", "Worktrees", "install"]
 
-SUMMARY = "Review, merge or discard what helpers did in git worktrees."
+SUMMARY = "Review, merge or discard what subagents did in git worktrees."
 KEYWORDS = ("worktree", "worktrees", "工作树")
 TOOLS = ("worktree_list", "worktree_diff", "worktree_merge", "worktree_discard")
 WAITING = "Its changes are in the worktree {name}, not in your folder. To merge them: find_tools worktrees."

@@ -19,7 +19,7 @@ from typing import TypeVar
 
 import httpx2
 
-from lamarck.core.errors import Cancelled, LamarckError, Refused
+from lamarck.core.errors import Cancelled, LamarckError, Refused, how_to_install
 from lamarck.core.version import __version__
 from lamarck.storage.http import any_server
 from lamarck.storage.proxies import proxy_for
@@ -176,8 +176,6 @@ def _readable(html: str, url: str) -> str:
     try:
         import trafilatura
     except ImportError:
-        raise LamarckError(
-            "Reading HTML needs trafilatura. In a clone of Lamarck run `pip install '.[web]'`."
-        ) from None
+        raise LamarckError(f"Reading HTML needs trafilatura. {how_to_install('web')}.") from None
     article = trafilatura.extract(html, output_format="markdown", include_links=True, url=url)
     return article or trafilatura.html2txt(html)

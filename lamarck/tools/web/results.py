@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import httpx2
 
-from lamarck.core.errors import LamarckError
+from lamarck.core.errors import LamarckError, how_to_install
 from lamarck.core.messages import Json
 from lamarck.storage.proxies import proxy_for
 from lamarck.tools.web.pages import Limits, body_of, in_time
@@ -76,9 +76,7 @@ def _scraped(query: str) -> list[Found]:
         from ddgs import DDGS
         from ddgs.exceptions import DDGSException
     except ImportError:
-        raise LamarckError(
-            "ddgs is not installed. In a clone of Lamarck run `pip install '.[web]'`."
-        ) from None
+        raise LamarckError(f"ddgs is not installed. {how_to_install('web')}.") from None
     engines = DDGS(proxy=os.environ.get("DDGS_PROXY") or proxy_for("https://duckduckgo.com"))
     try:
         return [(row["title"], row["href"], row["body"]) for row in engines.text(query, max_results=COUNT)]

@@ -26,7 +26,7 @@ def on(*names):
 def new_fake(name):
     fake, sdk = PLATFORMS[name]
     for module in (sdk, "aiohttp"):
-        pytest.importorskip(module, reason=f"needs {module}: run `pip install '.[dev,{name}]'`")
+        pytest.importorskip(module, reason=f"needs {module}: run `pip install -e '.[dev,{name}]'`")
     return getattr(import_module(f"tests.fakes.platforms.{name}"), fake)()
 
 

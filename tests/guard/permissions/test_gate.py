@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 
 import pytest
@@ -197,7 +198,57 @@ def test_explain_shows_each_part_and_runs_none(command, workspace):  # noqa: F81
     assert [part["tier"] for part in found["parts"]] == ["allow", "ask"]
     assert list(workspace.iterdir()) == []
     assert "is not a rule" in command("config", "set", "permissions.deny", "git push", code=1).err
-    assert "no grant 7" in command("permissions", "revoke", "7", code=1).err
+    assert "no saved answer 7" in command("permissions", "revoke", "7", code=1).err
+
+
+def rules_of(command, *profile):  # noqa: F811
+    listed = json.loads(command(*profile, "permissions", "list", "--json").out)
+    return [(row["tier"], row["covers"]) for row in listed]
+
+
+def test_the_hinted_command_adds_a_rule_and_keeps_the_others(command):  # noqa: F811
+    empty = command("permissions", "list")
+    *hinted, first = shlex.split((empty.out + empty.err).partition("Add a rule: lamarck")[2])
+    for rule in (first, "bash(cut -d,)", first):
+        command(*hinted, rule)
+    assert rules_of(command) == [("deny", first), ("deny", "bash(cut -d,)")]
+    assert "is not a rule" in command(*hinted, "git push", code=2).err
+    assert "no ask rule" in command("permissions", "remove", "ask", first, code=1).err
+    command("permissions", "remove", "deny", first)
+    assert rules_of(command) == [("deny", "bash(cut -d,)")]
+
+
+def test_a_rule_added_to_a_profile_keeps_those_that_it_inherits(command):  # noqa: F811
+    command("permissions", "add", "deny", "bash(git push)")
+    command("profile", "create", "work")
+    command("--profile", "work", "permissions", "add", "deny", "read(secrets)")
+    assert rules_of(command, "--profile", "work") == [("deny", "bash(git push)"), ("deny", "read(secrets)")]
+    assert rules_of(command) == [("deny", "bash(git push)")]
+
+
+def test_config_set_names_the_list_that_it_replaced(command):  # noqa: F811
+    assert "replaced" not in command("config", "set", "permissions.deny", "bash(rm)").err
+    assert "replaced" not in command("config", "set", "permissions.deny", "bash(rm)", "bash(mv)").err
+    said = command("config", "set", "permissions.deny", "bash(cp)").err
+    assert 'which was ["bash(rm)", "bash(mv)"]' in said and "permissions add" in said
+
+
+def test_the_manuals_example_denies_each_way_to_force_a_push(command):  # noqa: F811
+    [example] = re.findall(r"(?m)^deny = (.*)", (ROOT / "site/pages/permissions.md").read_text("utf-8"))
+    command("config", "set", "permissions.deny", example)
+    for ending in ("--force", "-f", "-uf origin main", "--force-with-lease", "origin +main"):
+        assert command("permissions", "explain", f"git push {ending}").out.startswith("DENY")
+    assert command("permissions", "explain", "git push origin main").out.startswith("ASK")
+
+
+def test_explain_says_why_a_secret_file_that_is_missing_does_not_ask(command, workspace):  # noqa: F811
+    assert re.match(
+        r"ALLOW.*\nThere is no file `.env` here", command("permissions", "explain", "cat .env").out
+    )
+    assert "no file" not in command("permissions", "explain", "cat notes.txt").out
+    (workspace / ".env").write_text("A=1\n")
+    shown = command("permissions", "explain", "cat .env").out
+    assert shown.startswith("ASK") and "no file" not in shown
 
 
 def test_always_in_the_terminal_lasts_until_it_is_revoked(command, talking_to, workspace):  # noqa: F811

@@ -187,5 +187,5 @@ def test_a_bad_model_folder_is_explained(home, session, model_files, model, caus
 def test_a_missing_extra_gives_the_install_command(home, session, monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     use_embeddings(home, MODEL)
-    with pytest.raises(LamarckError, match=r"needs huggingface_hub.*pip install '\.\[semantic\]'"):
+    with pytest.raises(LamarckError, match=r"needs huggingface_hub.*pip install -e '\.\[semantic\]'"):
         open_index(home).notes("anything", session)

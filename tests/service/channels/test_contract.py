@@ -281,5 +281,5 @@ def test_without_its_sdk_a_channel_imports_and_gives_the_install_command(name, f
     libraries = {PLATFORMS[name][1], "aiohttp", "httpx", "websockets", "yarl"}
     for loaded in libraries | {loaded for loaded in sys.modules if loaded.partition(".")[0] in libraries}:
         monkeypatch.setitem(sys.modules, loaded, None)
-    with pytest.raises(LamarckError, match=rf"pip install '\.\[{name}\]'"):
+    with pytest.raises(LamarckError, match=rf"pip install -e '\.\[{name}\]'"):
         connect(name, fake.home(tmp_path))

@@ -37,6 +37,11 @@ def test_next_prints_one_iso_time_a_line(cron):
     assert printed.out == "2026-11-02T01:30:00-05:00\n2026-11-03T01:30:00-05:00\n"
 
 
+def test_next_takes_a_schedule_without_quotes(cron):
+    after = "--after=2030-01-01T00:00Z"
+    assert cron("next", "0", "9", "*", "*", "1-5", after).out == cron("next", "0 9 * * 1-5", after).out
+
+
 def test_a_job_is_added_disabled_enabled_and_removed(cron):
     prompt = "Say '); DROP TABLE cron_jobs; -- {id}"
     assert "No scheduler is running" in cron("add", "@daily", prompt, "--tz", "Asia/Tokyo").err
@@ -46,7 +51,8 @@ def test_a_job_is_added_disabled_enabled_and_removed(cron):
     for action, enabled in (("disable", 0), ("enable", 1)):
         cron(action, "1")
         assert cron("status", "--json")["enabled"] == enabled
-    assert "not running" in cron("status").out
+    assert cron("status").out.startswith("scheduler    not running")
+    assert cron("status", "--json")["ticker"] is False
     cron("remove", "1")
     assert cron("list", "--json") == []
 
@@ -76,6 +82,7 @@ def test_run_prints_and_keeps_the_output_and_leaves_the_schedule_alone(cron, pro
         (["add", "@daily", "Hi", "--allow", "bsh"], 2, "bash"),
         (["next", "@daily", "--after", "0001-01-01"], 2, "ISO time"),
         (["next", "@daily", "--count", "99999"], 2, "10,000"),
+        (["next", "0", "9", "a.txt", "b.txt", "a.txt", "b.txt", "1-5"], 2, "Put it in quotes"),
         (["run", "7"], 1, "no job 7"),
     ],
 )

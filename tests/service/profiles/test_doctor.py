@@ -46,7 +46,7 @@ def test_each_channel_that_lacks_its_token_or_its_extra_is_named_with_the_fix(cl
     assert findings(cli, "http", code=1)[0].startswith("ok")
     assert findings(cli, "slack", code=1) == []
     monkeypatch.setitem(sys.modules, "aiohttp", None)
-    assert "pip install '.[http]'" in findings(cli, "http", code=1)[0]
+    assert "pip install -e '.[http]'" in findings(cli, "http", code=1)[0]
 
 
 def test_a_running_gateway_is_asked_how_its_channels_are(cli, home):

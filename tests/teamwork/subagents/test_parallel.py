@@ -96,7 +96,7 @@ def test_a_cancel_stops_every_child_and_starts_no_other(home, session, how):
             assert agent.run(order("a", "b", "ask", "never"), session).stop == "cancelled"
         except KeyboardInterrupt:
             assert how == "torn away"
-        until(lambda: all(thread.name != "helper" for thread in threading.enumerate()))
+        until(lambda: all(thread.name != "subagent" for thread in threading.enumerate()))
     assert "never" not in map(goal_of, helpers_requests(agent))
     assert list(session.workspace.iterdir()) == []
 

@@ -51,7 +51,7 @@ def test_two_helpers_write_one_file_at_once_and_the_parent_merges_one(build, ses
     )
 
     def script(request):
-        if "You are a helper" not in request.system:
+        if "You are a subagent" not in request.system:
             return parent(request)
         if isinstance(request.messages[-1], ToolResult):
             return "Written."

@@ -44,7 +44,7 @@ def test_a_message_that_breaks_a_checked_rule_is_written_again(start, workspace)
         return {"subject": "Add b" + " 🎉" * ("broke" not in request.messages[-1].text), "body": ""}
 
     def chat(request):
-        if "You are a helper" in request.system:
+        if "You are a subagent" in request.system:
             return WORK(request)
         is_asked = request.messages[-1].text == "Commit."
         return call("bash", command="git commit -m 'Start 🎉'") if is_asked else "Yes."
