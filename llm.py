@@ -67,7 +67,7 @@ def drop_titles(schema: Json) -> None:
 
 
 class Form(BaseModel):
-    """Subclass this to get a reply as data. Providers require every field, so give none a default."""
+    """Subclass this to get a reply as data. No field may have a default: providers require them all."""
 
     model_config = ConfigDict(extra="forbid", json_schema_extra=drop_titles)
 
@@ -395,6 +395,9 @@ Script = Callable[[Request], Line]
 OUT_OF_DEPTH = (
     "I am a scripted stand-in, and I have no line for that. Try a suggestion, or set a model in .env."
 )
+OUT_OF_DEPTH_IN_CHINESE = (
+    "我是替身模型，只会说预先写好的话，这句我答不了。请试试建议的句子，或在 .env 里设置模型。"
+)
 
 
 def stand_in(script: Script) -> Model:
@@ -412,7 +415,8 @@ def recite(script: Script, request: Request) -> Message:
         case dict() as form:
             reply = Message("assistant", json.dumps(form, ensure_ascii=False))
         case text:
-            reply = Message("assistant", text or OUT_OF_DEPTH)
+            chinese = not text and re.search("[一-鿿]", this_turn(request)[0])
+            reply = Message("assistant", text or (OUT_OF_DEPTH_IN_CHINESE if chinese else OUT_OF_DEPTH))
     calls = tuple(replace(c, id=f"call_{len(request.messages)}_{n}") for n, c in enumerate(reply.calls))
     written = len(reply.text) + sum(len(json.dumps(c.arguments)) for c in calls)
     return replace(reply, calls=calls, tokens_in=estimate_tokens(request), tokens_out=1 + written // 4)

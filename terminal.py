@@ -36,7 +36,7 @@ def out(text: str) -> None:
 def ask_person(question: str) -> bool:
     with ASKING:
         out(f"  ? {question}\n    Allow? [y/N]")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return sys.stdin.readline().strip().lower() in ("y", "yes", "是", "是的")
 
 
 def logged(send: Callable[[Request], Message], request: Request) -> Message:
@@ -194,7 +194,7 @@ def chat(agent: "Agent", workspace: Path, suggestions: Sequence[str]) -> None:
         session = agent.new_session(workspace, ask_person)
         while True:
             try:
-                text = read().strip()
+                text = re.sub("^／", "/", read().strip())  # a Chinese keyboard types a full-width slash
             except (EOFError, KeyboardInterrupt):
                 return
             if text in ("/quit", "/exit", "exit", "quit"):

@@ -66,8 +66,8 @@ def write_the_loop(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_large_file(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: one large file fills the context"""
-    (stage.workspace / "big.log").write_text("started\n" + "all is well\n" * 100_000 + "disk full\n")
+    """Fix the problem: one large file fills the context"""
+    (stage.workspace / "big.log").write_text("started\n" + "all is well\n" * 10_000 + "disk full\n")
     (stage.workspace / "small.log").write_text("all is well\n")
     with stage.start(agent_loop.build) as agent:
         agent.around_tool.append(shorten)

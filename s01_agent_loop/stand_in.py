@@ -5,8 +5,9 @@ A real model understands a message. This one matches a few patterns, in English 
 
 import re
 
-from llm import Call, Line, Request, this_turn
+from llm import Call, Line, ModelError, Request, estimate_tokens, this_turn
 
+MAX_TOKENS = 200_000  # like a real model, it refuses a request that is too long
 HAN = re.compile("[一-鿿]")
 PLEASE = "(?:请|帮我|你)*"
 # No space need follow a path in a Chinese sentence, so it ends with its last Latin letter or digit.
@@ -35,6 +36,10 @@ ASK = (
 
 
 def reply(request: Request) -> Line:
+    if (tokens := estimate_tokens(request)) > MAX_TOKENS:
+        raise ModelError(
+            f"The request is too long: {tokens:,} tokens. The stand-in takes {MAX_TOKENS:,}.", 400
+        )
     said, results = this_turn(request)
     last = results[-1].text if results else ""
     if results and results[-1].failed:

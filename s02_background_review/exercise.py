@@ -65,7 +65,7 @@ def write_the_check(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_undo(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: an older entry cannot be undone"""
+    """Fix the problem: an older entry cannot be undone"""
     with patch.object(background_review, "undo", undo), stage.start(background_review.build) as agent:
         for message in ("I work at Acme.", "I work at Birch now.", "no, use pytest"):
             stage.say(agent, message)

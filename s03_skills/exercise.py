@@ -62,7 +62,7 @@ def write_the_check(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_unread_skill(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: the model does not read the skill"""
+    """Fix the problem: the model does not read the skill"""
 
     def offer_first(message: Message, session: Session, proceed: Callable[[Message], str]) -> str:
         offer(agent, message.text, session)

@@ -52,14 +52,16 @@ def library(agent: Agent) -> dict[str, Skill]:
     return scan(agent.home / "skills")[0]
 
 
-# --- 2. An index in the prompt, and a tool that loads the rest ---
+# --- 2. A catalogue in the prompt, and a tool that loads the rest ---
 
-INDEX_INTRO = "Skills. Before a task that one of these covers, read it with the `skill` tool and follow it."
+CATALOGUE_INTRO = (
+    "Skills. Before a task that one of these covers, read it with the `skill` tool and follow it."
+)
 
 
-def index(skills: list[Skill]) -> str:
+def catalogue(skills: list[Skill]) -> str:
     lines = [f"- {skill.name}: {skill.description[:200]}" for skill in skills]
-    return "\n".join([INDEX_INTRO, *lines]) if lines else ""
+    return "\n".join([CATALOGUE_INTRO, *lines]) if lines else ""
 
 
 def read_skill(agent: Agent, name: str, file: str) -> str:
@@ -240,7 +242,7 @@ def install(agent: Agent) -> None:
         return "\n".join([f"{s.name}: {s.description}" for s in found.values()] + skipped) or "No skills yet."
 
     agent.add_tool(skill, "read")
-    agent.sections["skills"] = lambda session: index(list(library(agent).values()))
+    agent.sections["skills"] = lambda session: catalogue(list(library(agent).values()))
     agent.commands["skills"] = list_skills
     agent.around_run.append(AfterTurn(agent, learn))
 
@@ -283,7 +285,7 @@ def experiment(stage: terminal.Stage) -> None:
     skills = list(scan(stage.home / "skills")[0].values())
     for skill in skills:
         stage.show_file(skill.file)
-    stage.show("the index", index(skills))
+    stage.show("the catalogue", catalogue(skills))
 
     stage.part("What the check makes of a careless writer")
     task = [Event("User", TASK), Event("Failed", PLAIN, 1), Event("Ran", FIXED)]

@@ -81,8 +81,8 @@ def names_for(said: str) -> list[str]:
 
 
 def fitting_skill(system: str, said: str) -> str:
-    index = system.partition("read it with the `skill` tool")[2].partition("\n\n")[0]
-    for name, description in re.findall(r"(?m)^- ([\w-]+)(?:: (.*))?$", index):
+    catalogue = system.partition("read it with the `skill` tool")[2].partition("\n\n")[0]
+    for name, description in re.findall(r"(?m)^- ([\w-]+)(?:: (.*))?$", catalogue):
         for phrase in map(words, [name, *description.split(" or ")]):
             is_english = phrase and phrase == words(said)[: len(phrase)]
             if (

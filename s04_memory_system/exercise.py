@@ -49,7 +49,7 @@ def write_the_search(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_chinese(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a Chinese word is not found"""
+    """Fix the problem: a Chinese word is not found"""
     memory_system.prepare(stage.home, stage.workspace)
     with patch.object(memory_system, "words", words), stage.start(memory_system.build) as agent:
         for query in ("备份", "备份放在什么地方"):

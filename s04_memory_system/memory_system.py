@@ -61,7 +61,7 @@ def documents(agent: Agent) -> dict[str, dict[str, str]]:
     return found
 
 
-# --- 3. A provider that searches by words ---
+# --- 3. A memory provider that searches by words ---
 
 
 class Provider(Protocol):
@@ -114,7 +114,7 @@ class Keywords:
             return [text for (text,) in db.execute(sql, (match_expression(query), limit))]
 
 
-# --- 4. A second provider, which searches by spelling ---
+# --- 4. A second memory provider, which searches by spelling ---
 
 
 def trigrams(text: str) -> set[str]:
@@ -222,7 +222,7 @@ def experiment(stage: terminal.Stage) -> None:
         stage.note(f"FTS5 is sent: {match_expression('build-cache (C++)')}")
         stage.say(agent, "/recall build-cache (C++)")
 
-        stage.part("Another provider on the same files")
+        stage.part("Another memory provider on the same files")
         stage.say(agent, "/recall Oporto")
         install(agent, Trigrams())
         stage.note("install(agent, Trigrams())")

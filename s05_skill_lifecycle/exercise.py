@@ -60,7 +60,7 @@ def write_the_count(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_second_archive(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a name can be archived only once"""
+    """Fix the problem: a name can be archived only once"""
     versions = ["echo first", "echo second", "echo third"]
     with patch.object(skill_lifecycle, "archive", archive), stage.start(skill_lifecycle.build) as agent:
         for command in versions:

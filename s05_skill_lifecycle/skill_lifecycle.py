@@ -125,16 +125,16 @@ def count_failures(agent: Agent, session: Session, task: list[Event]) -> None:
                 agent.tell(f"Archived the skill {name}: {why}. [/skills restore {name}]")
 
 
-# --- 5. The index and the command ---
+# --- 5. The catalogue and the command ---
 
 HELP = "Type /skills to list them, or /skills stale|archive|restore|pin|unpin NAME."
 
 
-def index(agent: Agent) -> str:
+def catalogue(agent: Agent) -> str:
     """A stale skill keeps only its name in the prompt. An archived one is not in the library at all."""
     found = library(agent).values()
     stale = [skill for skill in found if usage(agent, skill.name).stale]
-    active = skills.index([skill for skill in found if skill not in stale]) or skills.INDEX_INTRO
+    active = skills.catalogue([skill for skill in found if skill not in stale]) or skills.CATALOGUE_INTRO
     return "\n".join([active, *(f"- {skill.name}" for skill in stale)]) if found else ""
 
 
@@ -179,7 +179,7 @@ def install(agent: Agent) -> None:
 
     agent.around_tool.append(count_use)
     agent.around_run.append(skills.AfterTurn(agent, count_failures))
-    agent.sections["skills"] = lambda session: index(agent)
+    agent.sections["skills"] = lambda session: catalogue(agent)
     agent.commands["skills"] = lambda argument, session: command(agent, argument)
 
 
@@ -200,12 +200,12 @@ FILES = {
 }
 
 
-def seed(agent: Agent, name: str, task: str, *commands: str) -> None:
+def seed(agent: Agent, name: str, task: str, *commands: str, text: str = "Run:") -> None:
     """Write a skill as chapter 3 would, without the conversation that teaches it."""
-    steps = [skills.Step(text="Run:", command=command) for command in commands]
-    text = skills.render(name, skills.Method(description=f"Use when asked to {task}.", steps=steps))
+    steps = [skills.Step(text=text, command=command) for command in commands]
+    body = skills.render(name, skills.Method(description=f"Use when asked to {task}.", steps=steps))
     if not (file := agent.home / "skills" / name / "SKILL.md").exists():
-        record(agent, f"Seeded the skill {name}.", "", {file: text})
+        record(agent, f"Seeded the skill {name}.", "", {file: body})
 
 
 def prepare(home: Path, workspace: Path) -> None:
@@ -218,7 +218,8 @@ def publish_three_times(stage: terminal.Stage, recipe: terminal.Build, home: Pat
     prepare(home, stage.workspace)
     allowed = [f"bash {{'command': 'sh {name}.sh'}}" for name in ("upload", "deploy")]
     with stage.start(recipe, home) as agent:
-        for _ in range(3):
+        for number in (1, 2, 3):
+            stage.note(f"conversation {number}")
             stage.say(agent, TASK, stage.session(agent, allow=allowed))
 
 
@@ -226,7 +227,7 @@ def experiment(stage: terminal.Stage) -> None:
     stage.part("Without a lifecycle: three conversations")
     publish_three_times(stage, skills.build, stage.root / "without")
 
-    stage.part("With a lifecycle")
+    stage.part("With a lifecycle: three conversations")
     publish_three_times(stage, build, stage.home)
 
     with stage.start(build) as agent:
@@ -237,7 +238,7 @@ def experiment(stage: terminal.Stage) -> None:
         stage.part("A stale skill, and a skill that you have edited")
         seed(agent, "back-up", "make a backup", "sh backup.sh")
         stage.say(agent, "/skills stale publish-site")
-        stage.show("the index", index(agent))
+        stage.show("the catalogue", catalogue(agent))
         with library(agent)["back-up"].file.open("a") as file:
             file.write("Keep the last three backups.\n")
         stage.note("you add a line to skills/back-up/SKILL.md")

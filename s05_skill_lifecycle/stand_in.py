@@ -1,6 +1,6 @@
 """The model's words for chapter 5, when there is no key. They depend only on the request.
 
-It trusts a skill if the index has one for the task. If not, it reads the project's README.
+It trusts a skill if the catalogue has one for the task. If not, it reads the project's README.
 """
 
 import re

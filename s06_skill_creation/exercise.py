@@ -63,7 +63,7 @@ def write_the_decision(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_return(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a skill that you archived is learned again"""
+    """Fix the problem: a skill that you archived is learned again"""
     with patch.object(skills, "create", create), stage.start(skill_creation.build) as agent:
         stage.say(agent, PROCEDURE)
         stage.say(agent, "/skills archive count-lines")

@@ -49,7 +49,7 @@ def write_the_rule(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_missing_reference(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a skill that another skill needs is archived"""
+    """Fix the problem: a skill that another skill needs is archived"""
     with patch.object(curator_state, "protection", protection), stage.start(curator_state.build) as agent:
         for name in ("sign-build", "sign", "old-task", "release"):
             seed(agent, name, name, f"sh {name}.sh")

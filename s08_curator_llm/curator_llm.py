@@ -173,7 +173,8 @@ def prepare(home: Path, workspace: Path) -> None:
     (workspace / "upload.sh").write_text("echo site uploaded\n")
     agent = build(home, llm.stand_in(stand_in.reply))
     for name, skill in LEARNED.items():
-        skill_lifecycle.seed(agent, name, *skill)
+        text = "Never do this on a Friday. Run:" if name == "release-site" else "Run:"
+        skill_lifecycle.seed(agent, name, *skill, text=text)
 
 
 def contents(home: Path) -> dict[str, str]:

@@ -63,7 +63,7 @@ def write_the_check(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_repeated_merge(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a merge that you rolled back is made again"""
+    """Fix the problem: a merge that you rolled back is made again"""
     find_groups = curator_llm.find_groups
 
     def new_groups(agent: Agent, session: Session) -> list[list[Skill]]:

@@ -70,7 +70,7 @@ def write_the_view(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_count(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: Chinese text overflows the window"""
+    """Fix the problem: Chinese text overflows the window"""
 
     def script(request: Request) -> llm.Line:
         chinese = sum(not character.isascii() for character in llm.whole_text(request))

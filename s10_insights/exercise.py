@@ -71,7 +71,7 @@ def write_the_meter(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_runaway_task(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: one task can use the whole day's cap"""
+    """Fix the problem: one task can use the whole day's cap"""
     insights.prepare(stage.home, stage.workspace)
     with stage.start(insights.build) as agent:
         agent.around_model.insert(0, cap_the_task)

@@ -68,7 +68,7 @@ def write_the_retry_loop(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_repeats(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a tool call that fails is repeated thirty times"""
+    """Fix the problem: a tool call that fails is repeated thirty times"""
     with stage.start(error_recovery.build) as agent:
         agent.around_model.insert(0, stop_repeats)
         session = stage.session(agent)

@@ -56,7 +56,7 @@ RULES = [
     Rule("recovery", "compaction", "a retry must send the shorter conversation"),
     Rule("recovery", "ledger", "the ledger must count every attempt"),
     Rule("compaction", "ledger", "the ledger must count what is really sent"),
-    Rule("skills", "lifecycle", "it replaces the index of skills"),
+    Rule("skills", "lifecycle", "it replaces the catalogue of skills"),
     Rule("skills", "creation", "it replaces the step that learns a skill"),
     Rule("lifecycle", "creation", "after an answer the inner one acts first: patch, then count failures"),
     Rule("curator", "merging", "it extends /curator"),

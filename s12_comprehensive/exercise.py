@@ -50,7 +50,7 @@ def write_the_order(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_lost_lesson(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a lesson that meets an outage is lost"""
+    """Fix the problem: a lesson that meets an outage is lost"""
     reviewed: list[str] = []
 
     def script(request: llm.Request) -> llm.Line:

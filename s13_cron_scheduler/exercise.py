@@ -68,7 +68,7 @@ def write_the_claim(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_failing_job(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a job that always fails is never paused"""
+    """Fix the problem: a job that always fails is never paused"""
     usual, outcomes = cron_scheduler.claim, list("FF.FF.FFFFF")
 
     def claim_unless_paused(agent: Agent, job: sqlite3.Row) -> int | None:

@@ -39,12 +39,24 @@ def with_digits(said: str) -> str:
     return re.sub(r"(?:下午|晚上)(1[01]|\d)(?!\d)", lambda hour: str(int(hour[1]) + 12), said)
 
 
+def on_24_hour_clock(said: str) -> str:
+    """English in lower case, with "3pm" as "15" and "12:30 a.m." as "0:30"."""
+
+    def convert(time: re.Match[str]) -> str:
+        is_late = re.search("p|afternoon|evening", time[3])
+        return f"{int(time[1]) % 12 + (12 if is_late else 0)}{time[2] or ''}"
+
+    halves = r"[ap]\.?m\b|in the (?:morning|afternoon|evening)"
+    said = re.sub(r"(?<=at )noon", "12", re.sub(r"(?<=at )midnight", "0", said.lower()))
+    return re.sub(rf"(\d+)(:\d\d)? ?({halves})", convert, said)
+
+
 def lines(request: Request) -> Line:
     said, results = this_turn(request)
     if request.form:
         return None
     chinese = chapter_2.HAN.search(said)
-    text = with_digits(said) if chinese else said.lower()
+    text = with_digits(said) if chinese else on_24_hour_clock(said)
     times = [found.expand(cron) for words, cron in SCHEDULES.items() if (found := re.search(words, text))]
     # Told "every morning", and given a tool that arranges it, it uses the tool.
     if times and any(tool.name == "schedule_job" for tool in request.tools):

@@ -64,7 +64,7 @@ def write_the_routing(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_long_answer(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a long answer never arrives"""
+    """Fix the problem: a long answer never arrives"""
     pieces("Hello.")  # here, an error in your code is shown with its traceback
     send = Telegram.send
 

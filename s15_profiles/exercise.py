@@ -69,7 +69,7 @@ def write_the_inheritance(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_misspelt_setting(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a misspelt setting is ignored"""
+    """Fix the problem: a misspelt setting is ignored"""
     read = profiles.own_settings
 
     def read_and_check(home: Path, name: str) -> Settings:

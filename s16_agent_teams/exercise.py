@@ -67,7 +67,7 @@ def write_new_subagent(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_report(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a false report is believed"""
+    """Fix the problem: a false report is believed"""
 
     def run_and_report(agent: Agent, subagent: Subagent, goal: str) -> str:
         return full_report(subagent, run_subagent(agent, subagent, goal))

@@ -51,7 +51,7 @@ def write_the_request(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_idle_server(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a server that ends while idle costs a call"""
+    """Fix the problem: a server that ends while idle costs a call"""
     ask = Server.ask
 
     def check_then_ask(server: Server, method: str, params: Json) -> Json:

@@ -55,7 +55,7 @@ def write_a_caller(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_notices(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a lesson from your phone is announced only in the terminal"""
+    """Fix the problem: a lesson from your phone is announced only in the terminal"""
     with fake_telegram.running() as telegram:
         channels = gateway.demo_settings(telegram, stage.workspace)
         with stage.start(partial(full_agent.build, channels=channels)) as agent:

@@ -61,7 +61,7 @@ def write_the_judge(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_wildcard(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a wildcard always asks"""
+    """Fix the problem: a wildcard always asks"""
     judge = permission.judge
     cases = [
         ("wc -l *.txt", True, "it matches only notes.txt"),

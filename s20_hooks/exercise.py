@@ -66,7 +66,7 @@ def write_fire(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_key(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a key that a hook prints reaches the model"""
+    """Fix the problem: a key that a hook prints reaches the model"""
     run_hook = hooks.run_hook
 
     def run_and_mask(hook: Hook, event: Json, home: Path) -> Answer:

@@ -56,7 +56,7 @@ def write_the_merge(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_removal(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: an ignored file is deleted with its worktree"""
+    """Fix the problem: an ignored file is deleted with its worktree"""
     worktree.prepare(stage.home, stage.workspace)
     (stage.workspace / ".gitignore").write_text("*.pdf\n__pycache__/\n")
     commit(stage.workspace, "Ignore generated files")

@@ -62,7 +62,7 @@ def write_plan_mode(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_abandoned_step(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a step that the model gives up on counts as done"""
+    """Fix the problem: a step that the model gives up on counts as done"""
 
     def script(request: llm.Request) -> llm.Line:
         if request.purpose == "plan":

@@ -74,7 +74,7 @@ def write_the_claim(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_heartbeat(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: a worker that hangs keeps its card for ever"""
+    """Fix the problem: a worker that hangs keeps its card for ever"""
     wake, renewals, renew = threading.Event(), [], kanban.renew
 
     def counted(home: Path, card: Card) -> bool:

@@ -50,7 +50,7 @@ def write_the_layout(stage: terminal.Stage) -> Iterator[str]:
 
 
 def mend_the_subfolder(stage: terminal.Stage) -> Iterator[str]:
-    """Mend the break: the repository's file is missed from a subfolder"""
+    """Fix the problem: the repository's file is missed from a subfolder"""
     top, stage.workspace = stage.workspace, stage.workspace / "src" / "web"
     stage.workspace.mkdir(parents=True)
     (top / ".git").mkdir()

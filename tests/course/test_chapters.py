@@ -132,8 +132,8 @@ def test_the_chat_handles_its_three_suggestions_and_admits_what_it_cannot(
     *answers, unknown, _ = re.split(r" *Commands: /.*\n", printed)
     for answer, expected in zip(answers, suggested.values(), strict=True):
         assert expected in answer
-        assert llm.OUT_OF_DEPTH not in answer
-    assert llm.OUT_OF_DEPTH in unknown
+        assert llm.OUT_OF_DEPTH not in answer and llm.OUT_OF_DEPTH_IN_CHINESE not in answer
+    assert (llm.OUT_OF_DEPTH if too_hard.isascii() else llm.OUT_OF_DEPTH_IN_CHINESE) in unknown
 
 
 @each_chapter

@@ -63,7 +63,9 @@ CASES = [
         {"run": [PLAIN, FIXED], "adds": ("Tidy up.", "make clean"), "find": "make clean"},
         False,
     ),
-    Case("Your own skill is in the index", {"skill": by_hand("Use for sales."), "find": "for sales"}, True),
+    Case(
+        "Your own skill is in the catalogue", {"skill": by_hand("Use for sales."), "find": "for sales"}, True
+    ),
     Break(
         "The model does not read the skill", {"skill": by_hand("Use for sales."), "find": "Ana"}, False, True
     ),

@@ -151,6 +151,24 @@ def test_a_time_in_chinese_is_scheduled_as_said_or_not_at_all(tmp_path, when, cr
         assert [job["cron"] for job in cron_scheduler.query(agent, "SELECT cron FROM jobs")] == crons
 
 
+@pytest.mark.parametrize(
+    ("when", "cron"),
+    [
+        ("3pm", "0 15 * * *"),
+        ("3:30 P.M.", "30 15 * * *"),
+        ("12am", "0 0 * * *"),
+        ("noon", "0 12 * * *"),
+        ("7 in the evening", "0 19 * * *"),
+        ("9", "0 9 * * *"),
+    ],
+)
+def test_a_time_on_the_twelve_hour_clock_is_scheduled_as_said(tmp_path, when, cron):
+    stage = stage_for(stand_in.reply, tmp_path)
+    with stage.start(without_ticker) as agent:
+        stage.say(agent, f"Every day at {when}, check backup.log.")
+        assert [job["cron"] for job in cron_scheduler.query(agent, "SELECT cron FROM jobs")] == [cron]
+
+
 def test_a_job_that_is_given_in_chinese_runs_at_its_time_and_reports_in_chinese(tmp_path):
     stage = stage_for(stand_in.reply, tmp_path)
     cron_scheduler.prepare(stage.home, stage.workspace)

@@ -24,6 +24,18 @@ def test_a_lesson_outlives_the_chat_and_its_hint_acts_on_the_chapters_home(chapt
     assert not (tmp_path / "home").exists()
 
 
+def test_the_chat_takes_a_yes_and_a_slash_from_a_chinese_keyboard(chapter_2):
+    printed = chapter_2("--chat", stdin="写一个打印 hello 的 hello.py\n是\n／notes\n").stdout
+    assert "Wrote hello.py" in printed and "No notes yet." in printed
+
+
+def test_the_stand_in_refuses_a_conversation_that_a_large_file_has_filled(chapter_2, tmp_path):
+    (tmp_path / "big.log").write_text("a line\n" * 300_000)
+    typed = "Read big.log\nWhat is my cat called?\n/new\nWhat is my cat called?\n"
+    printed = chapter_2("--chat", "--workspace", str(tmp_path), stdin=typed).stdout
+    assert printed.count("The request is too long") == 2 and printed.endswith("My notes do not say.\n")
+
+
 def test_the_chat_uses_the_readers_model_shows_its_requests_and_survives_its_errors(chapter_2):
     with FakeProvider("openai_compat", lambda r: {"lessons": []} if r.schema else "From the server.") as fake:
         fake.fail(500, "Out to lunch")
