@@ -113,7 +113,7 @@ def test_a_note_takes_the_same_disk_in_a_long_file_and_is_undone_to_the_byte(hom
     st.integers(1, 999),
 )
 def test_any_version_comes_back_as_it_was_kept(home, parts, times):
-    versions, data = Journal(home).versions, b"".join(parts) * times
+    versions, data = Journal(home).files.versions, b"".join(parts) * times
     assert versions.fetch(versions.keep(data)) == data
 
 

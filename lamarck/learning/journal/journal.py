@@ -1,23 +1,20 @@
 """Every change to what the agent knows: who made it, why, on what evidence, and how to take it back.
 
-A database row and a file cannot be written in one step. So one transaction stores the entry together with the
-writes it queues, and the files follow. If the process dies in between, the next process finishes the writes.
-Each version of a file is kept, by its hash, which is what makes an undo exact to the byte.
+This file has the entries, their states and the questions asked of them. `changed_files.py` writes the files.
 """
 
 import hashlib
-import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from lamarck.core.errors import LamarckError
 from lamarck.knowledge.memory.withheld import Withheld
 from lamarck.learning.journal import file_versions
+from lamarck.learning.journal.changed_files import ChangedFiles
 from lamarck.learning.journal.conditions import Conditions
 from lamarck.learning.journal.remarks import Remarks
 from lamarck.storage.changes import Change, Conflict, read_if_there
@@ -56,7 +53,6 @@ VERBS = {
 STATE_CHANGES = ("stale", "archive", "restore")  # these change where a skill is, never what it says
 NOTE_LAYERS = ("user", "memory", "project")
 EXACT = ("soul", "tool", "code")  # a proposal for these layers is applied as it was shown, or not at all
-log = logging.getLogger(__name__)
 
 MIGRATIONS = [
     [
@@ -147,7 +143,7 @@ class Journal:
         self.home, self.db = home, home.db
         self.withheld = Withheld(self.db)
         self.db.migrate("journal", MIGRATIONS)
-        self.versions = file_versions.FileVersions(self.db)
+        self.files = ChangedFiles(home)
         self.recover()
         self._follow_forgettings()
 
@@ -176,7 +172,7 @@ class Journal:
                 columns, blanks = ", ".join(row), ", ".join("?" * len(row))
                 sql = f"INSERT INTO journal ({columns}) VALUES ({blanks}) RETURNING id"
                 number = self.db.run(sql, *row.values())[0][0]
-                self._store("journal_changes", number, changes)
+                self.files.keep(number, changes)
                 self.withheld.add(withhold, number)
                 for other in take_back:
                     self.db.run("INSERT INTO journal_taken VALUES (?, ?, NULL)", number, other)
@@ -192,8 +188,8 @@ class Journal:
             with self.db.transaction():
                 entries = [self.record(entry, []) for entry, _ in steps]
                 for entry, (_, change) in zip(entries, steps, strict=True):
-                    self._store("journal_changes", entry.id, [change])
-                self._store("journal_owed", entries[0].id, [net])
+                    self.files.keep(entry.id, [change])
+                self.files.queue(entries[0].id, [net])
             self._flush_writes(entries, [net], if_failed=None)
         return entries
 
@@ -202,8 +198,8 @@ class Journal:
         with self.home.writing():
             self.recover()
             with self.db.transaction():
-                self._store("journal_changes", number, changes)
-                self._store("journal_owed", number, changes)
+                self.files.keep(number, changes)
+                self.files.queue(number, changes)
             self._flush_writes([self.get(number)], changes, if_failed="applied")
 
     def undo(self, number: int) -> Entry:
@@ -247,12 +243,12 @@ class Journal:
         """The entries in force that changed this file, or those of them with this text. Newest first."""
         changed = "SELECT entry FROM journal_changes WHERE path = ?"
         where = f"WHERE state = 'applied' AND id IN ({changed}) AND text = coalesce(?, text)"
-        return self._select(where, self._name(path), text)
+        return self._select(where, self.files.name(path), text)
 
     def touching(self, path: Path) -> list[Entry]:
         """The entries, in any state, that hold a change to this file. Newest first."""
         return self._select(
-            "WHERE id IN (SELECT entry FROM journal_changes WHERE path = ?)", self._name(path)
+            "WHERE id IN (SELECT entry FROM journal_changes WHERE path = ?)", self.files.name(path)
         )
 
     def forgettings(self) -> list[Entry]:
@@ -272,7 +268,7 @@ class Journal:
     def rewrite(self, number: int, changes: Sequence[Change]) -> None:
         """Keep other versions of an entry's files. No file is written."""
         self.db.run("DELETE FROM journal_changes WHERE entry = ?", number)
-        self._store("journal_changes", number, changes)
+        self.files.keep(number, changes)
 
     def erase(self, numbers: Iterable[int]) -> None:
         """Leave only the fact that there were such entries, and drop the versions that no other one needs."""
@@ -284,14 +280,14 @@ class Journal:
             self.db.run("DELETE FROM journal_taken WHERE ? IN (entry, forgetting)", number)
             self.rewrite(number, [])
             remarks.clear(number)
-        self.versions.drop_unused()
+        self.files.versions.drop_unused()
 
     def erase_quotes(self, turns: Iterable[int]) -> None:
         for turn in turns:
             self.db.run("UPDATE journal SET quote = '' WHERE turn = ?", turn)
 
     def changes(self, number: int) -> list[Change]:
-        return self._load("journal_changes", number)
+        return self.files.changes(number)
 
     def paths(self, number: int) -> list[Path]:
         """The files of `changes`, without the cost of loading their versions."""
@@ -299,7 +295,7 @@ class Journal:
         return [self.home.root / path for (path,) in rows]
 
     def diff(self, number: int) -> str:
-        return "\n".join(change.diff(self._name(change.path)) for change in self.changes(number))
+        return "\n".join(change.diff(self.files.name(change.path)) for change in self.changes(number))
 
     def wrote_unaided(self, path: Path, data: bytes) -> bool:
         """Did the agent itself write exactly this? One edit by a person and the file is theirs."""
@@ -308,23 +304,14 @@ class Journal:
                 "SELECT 1 FROM journal JOIN journal_changes ON entry = id "
                 "WHERE path = ? AND new = ? AND actor != 'user' AND state = 'applied' AND decided = '' "
                 f"AND action NOT IN {STATE_CHANGES}",
-                self._name(path),
+                self.files.name(path),
                 hashlib.sha256(data).hexdigest(),
             )
         )
 
     def recover(self) -> None:
         """Make the writes that a process had queued when it died."""
-        if not self.db.run("SELECT 1 FROM journal_owed LIMIT 1"):
-            return
-        with self.home.writing():
-            for (number,) in self.db.run("SELECT DISTINCT entry FROM journal_owed"):
-                for change in self._load("journal_owed", number):
-                    try:
-                        self._write(change.rebased(divisible=self.get(number).divisible))
-                    except Conflict as conflict:
-                        log.warning("Entry %d was cut short and could not be finished: %s", number, conflict)
-                self.db.run("DELETE FROM journal_owed WHERE entry = ?", number)
+        self.files.recover(lambda number: self.get(number).divisible)
 
     def _follow_forgettings(self) -> None:
         """Take back what an applied forgetting takes with it, and restore what an undone one took."""
@@ -406,7 +393,7 @@ class Journal:
         entry = self.get(number)
         if state == "undone" or (state, entry.action) == ("applied", "forget"):
             self._leave_conversations(entry)
-        self._store("journal_owed", number, changes)
+        self.files.queue(number, changes)
 
     def _leave_conversations(self, entry: Entry) -> None:
         """Their prompts are made again, and they lose what the harness said of a note that is now gone."""
@@ -419,55 +406,13 @@ class Journal:
                 self.withheld.add(seqs, entry.id if forgets else -entry.id)
 
     def _flush_writes(self, entries: list[Entry], queued: Sequence[Change], if_failed: State | None) -> None:
-        """Make the queued writes. If a file refuses, put the rest back, and the entries (None: drop them)."""
-        entry_id = entries[0].id
-        written: list[Change] = []
-        try:
-            for change in queued:
-                self._write(change)
-                written.append(change)
-        except (LamarckError, OSError):
-            self._tidy(change.path)  # an empty folder would hold a skill's name against the next try
-            for change in reversed(written):
-                self._write(change.reversed())
-            with self.db.transaction():
-                self.db.run("DELETE FROM journal_owed WHERE entry = ?", entry_id)
-                for entry in entries:
-                    self.db.run("UPDATE journal SET decided = ? WHERE id = ?", entry.decided, entry.id)
-                    self._queue_writes(entry.id, if_failed or "rejected", [])
-                    if if_failed is None:
-                        self.db.run("DELETE FROM journal WHERE id = ?", entry.id)
-            raise
-        self.db.run("DELETE FROM journal_owed WHERE entry = ?", entry_id)
+        """Make the queued writes. If a file refuses, put the entries back (None: drop them)."""
 
-    def _write(self, change: Change) -> None:
-        change.apply()
-        if change.path.suffix == ".py":  # Python misses a change within the second that keeps the size
-            with suppress(OSError):
-                Path(cache_from_source(str(change.path))).unlink()
-        if change.after is None:
-            self._tidy(change.path)
+        def put_back() -> None:
+            for entry in entries:
+                self.db.run("UPDATE journal SET decided = ? WHERE id = ?", entry.decided, entry.id)
+                self._queue_writes(entry.id, if_failed or "rejected", [])
+                if if_failed is None:
+                    self.db.run("DELETE FROM journal WHERE id = ?", entry.id)
 
-    def _tidy(self, gone: Path) -> None:
-        with suppress(OSError):  # stops at the first folder that still has something in it
-            for folder in gone.parents:
-                if self.home.root not in folder.parents:
-                    break
-                folder.rmdir()
-
-    def _name(self, path: Path) -> str:
-        """Relative to the home where possible, so that the home can be moved."""
-        return (path.relative_to(self.home.root) if path.is_relative_to(self.home.root) else path).as_posix()
-
-    def _store(self, table: str, number: int, changes: Sequence[Change]) -> None:
-        for change in changes:
-            versions = self.versions.keep(change.before), self.versions.keep(change.after)
-            row = number, self._name(change.path), *versions, change.mode
-            self.db.run(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)", *row)
-
-    def _load(self, table: str, number: int) -> list[Change]:
-        rows = self.db.run(f"SELECT path, old, new, mode FROM {table} WHERE entry = ? ORDER BY rowid", number)
-        return [
-            Change(self.home.root / path, self.versions.fetch(old), self.versions.fetch(new), mode)
-            for path, old, new, mode in rows
-        ]
+        self.files.flush(entries[0].id, queued, put_back)
