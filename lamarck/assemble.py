@@ -61,9 +61,10 @@ from lamarck.service.gateway.settings import GatewaySettings
 from lamarck.service.profiles import isolation
 from lamarck.service.profiles.profiles import ProfileSettings
 from lamarck.service.workflows import workflows
-from lamarck.storage import transcripts
+from lamarck.storage import saving
 from lamarck.storage.config import Settings
 from lamarck.storage.home import CHECKPOINTS, Home, UserSettings
+from lamarck.storage.transcripts import Transcripts
 from lamarck.teamwork.kanban import kanban
 from lamarck.teamwork.kanban.settings import KanbanSettings
 from lamarck.teamwork.planning import planner as planning
@@ -90,7 +91,7 @@ class Parts:
 
     agent: Agent
     home: Home
-    transcripts: transcripts.Transcripts
+    transcripts: Transcripts
     memory: Memory
     recall: recall.Recall
     library: skills.Library
@@ -129,7 +130,7 @@ def assemble(
     shell.install(agent, hide=partial(secrets.mask, known=known_secrets))
     write_guard.install(agent)
     secrets.install(agent, known_secrets)
-    history = transcripts.install(agent, home)
+    history = saving.install(agent, home)
     in_view = Compactions(home.db).in_view
 
     # What it knows: notes, search and skills

@@ -21,8 +21,9 @@ from lamarck.core.tools import explain
 from lamarck.guard.secrets import known_secrets, mask_speech, masked_arguments
 from lamarck.knowledge.memory.withheld import Withheld
 from lamarck.storage.home import Home
+from lamarck.storage.message_rows import ROLES
 from lamarck.storage.text import scrub
-from lamarck.storage.transcripts import MAX_ID_CHARS, MAX_MESSAGE_CHARS, ROLES, Stored, Transcripts
+from lamarck.storage.transcripts import MAX_ID_CHARS, MAX_MESSAGE_CHARS, Stored, Transcripts
 
 MAX_IMPORT_BYTES = 256 * 1024 * 1024
 MAX_LINE_CHARS = 8 * MAX_MESSAGE_CHARS  # JSON may write one character as six

@@ -1,91 +1,38 @@
-"""Every message is on disk before anything is done about it.
+"""The stored conversations: adding a message, every question that is asked of them, and erasing.
 
-One row per message, changed only to erase it. A conversation's system prompt and tool list are stored with
-it, so a resumed one sends the same bytes as before. To resume one, run with the same session id.
+`message_rows.py` has the format, and `saving.py` attaches the store to an agent.
 """
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from lamarck.core.agent import Agent, Result
 from lamarck.core.errors import LamarckError
 from lamarck.core.messages import (
     AssistantMessage,
-    Attachment,
-    Json,
     Message,
-    ToolCall,
-    ToolResult,
     ToolSpec,
-    Usage,
     UserMessage,
 )
 from lamarck.core.session import OWNER, Prefix, Session
-from lamarck.core.stages import RunStage
 from lamarck.storage import claims
 from lamarck.storage.attachment_store import AttachmentStore
 from lamarck.storage.conversations import Conversation, RecentConversations
 from lamarck.storage.database import matching
 from lamarck.storage.home import Home
-from lamarck.storage.text import scrub
+from lamarck.storage.message_rows import MIGRATIONS, ROLES, fields_of, message_from
 
 MAX_MESSAGE_CHARS = 2_000_000
 MAX_ID_CHARS = 200
 RECENT_MESSAGES = 400  # what is further back has most likely been compacted
 NO_END = 2**63 - 1  # after every seq
 ERASED = "(erased)"
-ROLES: dict[type[Message], str] = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
-MIGRATIONS = [
-    [
-        "CREATE TABLE sessions (id TEXT PRIMARY KEY, scope TEXT NOT NULL, prefix TEXT)",
-        """CREATE TABLE messages (
-            seq INTEGER PRIMARY KEY AUTOINCREMENT,
-            session TEXT NOT NULL,
-            turn INTEGER,  -- seq of the human message this one follows; NULL on that message itself
-            role TEXT NOT NULL,
-            name TEXT NOT NULL,
-            text TEXT NOT NULL,
-            fields TEXT NOT NULL,  -- the rest of the message, as JSON
-            time TEXT NOT NULL,
-            workspace TEXT NOT NULL,
-            imported_id TEXT  -- JSON; NULL for a message that was said here
-        )""",
-        "CREATE INDEX messages_by_session ON messages (session, seq)",
-        "CREATE INDEX messages_by_turn ON messages (turn)",
-        "CREATE INDEX turns_by_session ON messages (session, seq) WHERE turn IS NULL",
-    ],
-    [
-        "ALTER TABLE sessions ADD COLUMN kind TEXT NOT NULL DEFAULT 'direct'",
-        "ALTER TABLE sessions ADD COLUMN in_chat TEXT NOT NULL DEFAULT ''",
-        "ALTER TABLE sessions ADD COLUMN job INTEGER",
-        "ALTER TABLE sessions ADD COLUMN parent TEXT NOT NULL DEFAULT ''",
-        # Older rows have only their ids: CHANNEL:CHAT#N and cron-JOB-RUN. A person may have chosen one that
-        # looks the same, so a chat must name a real channel, and a job must hold the scheduler's message.
-        """UPDATE sessions SET kind = 'chat', in_chat = substr(id, 1, length(rtrim(id, '0123456789')) - 1)
-            WHERE id GLOB '*[0-9]' AND rtrim(id, '0123456789') GLOB '*:?*#'
-            AND substr(id, 1, instr(id, ':') - 1)
-                IN ('http', 'telegram', 'discord', 'slack', 'feishu', 'dingtalk')""",
-        """UPDATE sessions SET kind = 'job', job = CAST(substr(id, 6) AS INTEGER)
-            WHERE id GLOB 'cron-[0-9]*-[0-9]*' AND EXISTS (
-                SELECT 1 FROM messages WHERE session = id AND turn = 0 AND text LIKE '[Scheduled job, %'
-            )""",
-    ],
-    [
-        # `stale`: something has been forgotten or undone since its system prompt was made. The first
-        # release kept no track of that, so any of its prompts may be.
-        "ALTER TABLE sessions ADD COLUMN stale INTEGER NOT NULL DEFAULT 0",
-        "UPDATE sessions SET stale = 1",
-        "ALTER TABLE sessions ADD COLUMN deletions INTEGER NOT NULL DEFAULT 0",
-    ],
-]
 # If a person has used an id before the gateway or the scheduler does, the row takes on the later kind.
 SAVE_SESSION = """INSERT INTO sessions (id, scope, kind, in_chat, job, parent) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
     ON CONFLICT DO UPDATE SET kind = ?3, in_chat = ?4, job = ?5, parent = ?6
@@ -137,7 +84,7 @@ class Transcripts:
         name: str | None = None,
         imported_id: str | int | None = None,
     ) -> None:
-        fields = _fields(message)
+        fields = fields_of(message)
         human = isinstance(message, UserMessage) and message.source == "human"
         with self.db.transaction():
             self.db.run(
@@ -311,7 +258,7 @@ class Transcripts:
             else:
                 message = replace(message, attachments=())
                 self.attachments.erase(stored.seq)
-            fields = json.dumps(_fields(message))
+            fields = json.dumps(fields_of(message))
             self.db.run("UPDATE messages SET text = ?, fields = ? WHERE seq = ?", ERASED, fields, stored.seq)
             self.db.run("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", stored.session)
 
@@ -343,61 +290,12 @@ class Transcripts:
     def _messages_after(self, session_id: str, seq: int) -> list[tuple[int, Message]]:
         sql = "SELECT seq, role, text, fields FROM messages WHERE session = ? AND seq > ? ORDER BY seq"
         with self.db.parsing("a message"):
-            return [(row["seq"], _message(row)) for row in self.db.run(sql, session_id, seq)]
+            return [(row["seq"], message_from(row)) for row in self.db.run(sql, session_id, seq)]
 
     def _select(self, clauses: str, *values: object) -> list[Stored]:
         rows = self.db.run(f"{SELECT} {clauses}", *values)
         with self.db.parsing("a message"):
             return [_from_row(row) for row in rows]
-
-
-def install(agent: Agent, home: Home) -> Transcripts:
-    transcripts = Transcripts(home)
-    claims.prune(home.root / "locks")
-
-    def keep(message: UserMessage, session: Session, run: Callable[[UserMessage, Session], Result]) -> Result:
-        if not 0 < len(session.id) <= MAX_ID_CHARS:
-            raise LamarckError(f"A session id must have 1 to {MAX_ID_CHARS} characters.")
-        if not (message.text.strip() or message.attachments) or len(message.text) > MAX_MESSAGE_CHARS:
-            raise LamarckError(
-                f"A message must have 1 to {MAX_MESSAGE_CHARS:,} characters. Put a longer text in a file."
-            )
-        with transcripts.claim(session.id) as ours:
-            if not ours:
-                raise LamarckError(f"Conversation {session.id!r} is busy. Wait for it, or use another id.")
-            stored = transcripts.last(session.id)
-            transcripts.drop_if_deleted(session)
-            if not stored:
-                for earlier in session.messages:  # a history the caller brought along
-                    transcripts.append(session, earlier)
-            transcripts.resume(session)
-            session.record = partial(transcripts.append, session)
-            here = str(session.workspace.absolute())
-            if stored and session.prefix and stored.workspace != scrub(here):
-                # The system prompt still names the old one, and must not change.
-                session.inbox.put(UserMessage(f"[The workspace is now {here}.]", "harness"))
-            return run(message, session)
-
-    agent.wrap(RunStage.STORE, keep)
-    return transcripts
-
-
-def _fields(message: Message) -> Json:
-    """All but the text, with attachments only by name."""
-    fields = {name: value for name, value in asdict(message).items() if name != "text"}
-    for attachment in fields.get("attachments", ()):
-        attachment.update(data="", text="")
-    return fields
-
-
-def _message(row: sqlite3.Row) -> Message:
-    fields = json.loads(row["fields"]) | {"text": row["text"]}
-    if row["role"] == "assistant":
-        fields["calls"] = tuple(ToolCall(**call) for call in fields["calls"])
-        fields["usage"] = fields["usage"] and Usage(**fields["usage"])
-        return AssistantMessage(**fields)
-    fields["attachments"] = tuple(Attachment(**one) for one in fields.get("attachments", ()))
-    return UserMessage(**fields) if row["role"] == "user" else ToolResult(**fields)
 
 
 def _from_row(row: sqlite3.Row) -> Stored:
@@ -410,5 +308,5 @@ def _from_row(row: sqlite3.Row) -> Stored:
         time=datetime.fromisoformat(row["time"]),
         workspace=row["workspace"],
         imported_id=row["imported_id"] and json.loads(row["imported_id"]),
-        message=_message(row),
+        message=message_from(row),
     )

@@ -5,7 +5,8 @@ import pytest
 from lamarck import ScriptedModel, Session, UserMessage, open_agent
 from lamarck.models.scripted import call
 from lamarck.service.cron.jobs import Jobs
-from lamarck.storage.transcripts import MIGRATIONS, Transcripts
+from lamarck.storage.message_rows import MIGRATIONS
+from lamarck.storage.transcripts import Transcripts
 from tests.support.harness import calls_then
 
 

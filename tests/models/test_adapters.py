@@ -14,7 +14,7 @@ from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResul
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
 from lamarck.models.scripted import call, last_said
-from lamarck.storage import transcripts
+from lamarck.storage import saving
 from tests.fakes import FakeProvider
 from tests.support.providers import HELLO, PROVIDERS, each_provider, ignore, model_for, save
 
@@ -105,7 +105,7 @@ def test_reasoning_survives_a_restart_and_returns_unchanged(provider, home, work
     for _ in range(2):  # the fake checks each signature, and what it is bound to
         with FakeProvider(provider, save_two_files) as fake:
             agent = agent_for(fake)
-            transcripts.install(agent, home)
+            saving.install(agent, home)
             agent.run("Save them.", Session(id="kept", workspace=workspace, approver=lambda approval: True))
     assert len(fake.requests[0].messages) == 6
     assert all(mark in json.dumps(fake.bodies[0]) for mark in REASONING[provider])

@@ -17,7 +17,7 @@ CHAINS = {
         learning.forgetting.eraser.erase_first
         learning.curator.schedule.around_run
         learning.review.background.around_run
-        storage.transcripts.keep
+        storage.saving.keep
         knowledge.recall.recall.after_turn
         insights.traces.note_ending
         learning.review.forgetting.act_at_once

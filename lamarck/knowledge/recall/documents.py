@@ -18,7 +18,8 @@ from lamarck.knowledge.memory.memory import Memory
 from lamarck.knowledge.memory.notes import Note
 from lamarck.knowledge.recall.history import History
 from lamarck.knowledge.recall.providers import Document
-from lamarck.storage.transcripts import ROLES, Stored, Transcripts
+from lamarck.storage.message_rows import ROLES
+from lamarck.storage.transcripts import Stored, Transcripts
 
 BATCH = 500
 MIGRATIONS = [

@@ -18,7 +18,7 @@ from lamarck.core.session import Session
 from lamarck.core.stages import ModelStage, RunStage
 from lamarck.core.tools import Tool
 from lamarck.models.recovery import recovery
-from lamarck.storage import transcripts
+from lamarck.storage import saving
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
 from tests.support.providers import PROVIDERS, ignore, model_for
@@ -47,7 +47,7 @@ class World:
         first, *others = self.random.sample(self.models, 3)
         self.agent = Agent(first, max_steps=4, listeners=[self.hear])
         self.agent.add_tool(Tool.from_function(self.look, "read"))
-        self.store = transcripts.install(self.agent, self.home)
+        self.store = saving.install(self.agent, self.home)
         self.agent.wrap(RunStage.PRIVACY, self.mortal)
         self.compactor = compaction.install(self.agent, self.store)
         recovery.install(
@@ -160,7 +160,7 @@ def test_an_overflow_is_answered_by_compacting_and_the_summary_outlasts_an_outag
         provider, lambda request: "Hi" if request.system != summary.SYSTEM else "Sheep."
     ) as fake:
         agent = Agent(model_for(fake))
-        compactor = compaction.install(agent, transcripts.install(agent, home))
+        compactor = compaction.install(agent, saving.install(agent, home))
         recovery.install(agent, home, compactor.compact, wait=lambda *_: None)
         session = Session()
         for _ in range(4):

@@ -11,7 +11,7 @@ from lamarck.service.channels import network, telegram
 from lamarck.service.channels.base import SendFailed
 from lamarck.service.gateway.gateway import Gateway
 from lamarck.service.gateway.supervisor import enabled_channels
-from lamarck.storage import transcripts
+from lamarck.storage import saving
 from tests.fakes.platforms import running
 from tests.fakes.platforms.running import on
 from tests.fakes.platforms.server import Upload
@@ -45,7 +45,7 @@ class Chat:
 def chat(name, fake, tmp_path, workspace, monkeypatch):
     monkeypatch.setattr(telegram, "ALBUM_SECONDS", 0)
     home, model = fake.home(tmp_path / "home"), ScriptedModel(lambda request: "Seen.")
-    transcripts.install(agent := Agent(model), home)
+    saving.install(agent := Agent(model), home)
     with Gateway(agent, home, enabled_channels(home), workspace) as gateway:
         until(lambda: gateway.channels[name].state == "connected")
         fake.say("", file=Upload("stranger.png", picture(), "image/png"))
