@@ -6,7 +6,6 @@ It counts CPU time, so waiting for the disk is left out. A profiler would overst
 calls, so only the attachment points are timed. Each is charged what it spends itself, not what it calls on.
 """
 
-import gc
 import sys
 import tempfile
 import threading
@@ -109,7 +108,7 @@ def rounds(scratch: Path) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # as the `lamarck` command does
+    import_module("lamarck.__main__").put_off_collecting()
     print(f"CPU ms at start\n{time.process_time() * 1000:6.0f}  start Python")
     for name, modules in IMPORTS.items():
         step(f"import {name}", list, map(import_module, modules))

@@ -66,9 +66,17 @@ def choose(home: "Home", profile: str | None) -> "Home":
     return profiles.choose(home, profile)
 
 
+def put_off_collecting() -> None:
+    """Imports make about 200,000 objects that last. Searching them for garbage takes a tenth of the start."""
+    gc.set_threshold(250_000)
+    gc.callbacks.append(lambda phase, details: gc.set_threshold(50_000))  # from the first collection on
+
+
 def main() -> None:
-    gc.set_threshold(50_000)  # imports make objects that last; at the usual 700 they are searched repeatedly
-    sys.exit(run(COMMANDS, assembly, sys.argv[1:], choose, MODES))
+    put_off_collecting()
+    code = run(COMMANDS, assembly, sys.argv[1:], choose, MODES)
+    gc.freeze()  # or Python searches them all on its way out
+    sys.exit(code)
 
 
 if __name__ == "__main__":
