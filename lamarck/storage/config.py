@@ -78,10 +78,12 @@ def table_of(kind: type[Settings], config: Json, path: Path) -> Json:
 
 
 def parse_table(kind: type[S], config: Json, path: Path) -> S:
+    if not (table := table_of(kind, config, path)):
+        return kind.model_construct()  # the usual case, and it spares building a validator at each start
     try:
-        return kind.model_validate(table_of(kind, config, path))
+        return kind.model_validate(table)
     except ValidationError as error:
-        unknown = (name for name in table_of(kind, config, path) if name not in kind.model_fields)
+        unknown = (name for name in table if name not in kind.model_fields)
         advice = next(filter(None, (where_secrets_go(f"{kind.table}.{name}", path) for name in unknown)), "")
         advice = advice or f"The keys are {', '.join(kind.model_fields)}."
         raise LamarckError(f"{path}, [{kind.table}]: {explain(error)}. {advice}") from None

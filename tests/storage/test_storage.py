@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from lamarck.assemble import SETTINGS
 from lamarck.core.errors import LamarckError
 from lamarck.models.settings import ModelSettings
 from lamarck.storage.config import Environment
@@ -189,6 +190,10 @@ for _ in range(20):
         worker.communicate(timeout=120)
     with closing(Database(path)) as db:
         assert [row["size"] for row in db.run("SELECT size FROM things")] == list(range(80))
+
+
+def test_a_table_that_is_left_out_gives_what_validation_would(home):
+    assert [home.settings(kind) for kind in SETTINGS] == [kind.model_validate({}) for kind in SETTINGS]
 
 
 def test_an_unsynced_row_is_stored_and_later_writes_wait_for_the_disk_again(home, monkeypatch):
