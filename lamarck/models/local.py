@@ -154,7 +154,7 @@ def connect(endpoint: Endpoint) -> Send:
     server = _servers.setdefault((endpoint.model, endpoint.context_tokens), LlamaServer(endpoint))
     clients: dict[str, Send] = {}
 
-    def send(body: dict[str, object]) -> object:
+    def send(body: bytes) -> object:
         address = server.running()
         if address.api_key not in clients:
             clients[address.api_key] = chat_completions.connect(address)

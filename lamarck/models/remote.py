@@ -138,7 +138,7 @@ class RemoteModel:
     def _work(self, request: Request, endpoint: Endpoint, exchange: "_Exchange") -> None:
         try:
             send = self._connected()
-            body = _sendable(self._adapter.to_body(request, endpoint), endpoint.extra_body)
+            body = _encoded(self._adapter.to_body(request, endpoint), endpoint.extra_body)
             if exchange.abandoned.is_set():
                 return
             with send(body) as exchange.stream:
@@ -205,15 +205,15 @@ class _Exchange:
                 connection.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
 
-def _sendable(body: Json, extra: Json) -> Json:
+def _encoded(body: Json, extra: Json) -> bytes:
     """Add the extra fields (None removes one), and replace lone surrogates, which UTF-8 cannot hold."""
     for name, value in extra.items():
         both_tables = isinstance(value, dict) and isinstance(body.get(name), dict)
         body[name] = body[name] | value if both_tables else value
         if value is None:
             del body[name]
+    body["stream"] = True
     try:
-        to_json(body)  # only to find out, and several times quicker at that than `json`
+        return to_json(body)  # several times quicker than `json`
     except ValueError:
-        return dict(json.loads(scrub(json.dumps(body, ensure_ascii=False))))
-    return body
+        return scrub(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()

@@ -36,7 +36,7 @@ PORTABLE_ID = re.compile("[A-Za-z0-9_-]{1,40}")
 STRUCTURE = {"type", "enum", "const", "$ref", "description", "additionalProperties"}
 OPENAI_LIMITS = ("minItems", "maxItems", "minimum", "maximum")
 
-Send = Callable[[Json], Any]  # posts a body and returns the SDK's stream
+Send = Callable[[bytes], Any]  # posts an encoded body and returns the SDK's stream
 
 
 class Adapter(Protocol):
@@ -46,9 +46,9 @@ class Adapter(Protocol):
 
 
 def sender(sdk: Any, client: Any, path: str) -> Send:
-    """JSON in and JSON out. The SDK's typed methods walk each message, and make an object of each event."""
+    """Bytes in and JSON out. The SDK's typed methods walk each message, and make an object of each event."""
     return lambda body: client.post(
-        path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=sdk.Stream[object]
+        path, content=body, cast_to=object, stream=True, stream_cls=sdk.Stream[object]
     )
 
 
