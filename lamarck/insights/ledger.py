@@ -9,7 +9,8 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import ModelError
@@ -72,6 +73,13 @@ class ModelCall:
         return self.input + self.output
 
 
+COLUMNS = [field.name for field in fields(ModelCall)]
+SAVE = (
+    f"REPLACE INTO model_calls ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))}) RETURNING id"
+)
+_row = attrgetter(*COLUMNS)
+
+
 class Ledger:
     def __init__(self, home: Home) -> None:
         self.home, self.db = home, home.db
@@ -80,18 +88,15 @@ class Ledger:
 
     def open(self, call: ModelCall) -> ModelCall:
         """Check and write in one transaction, so that two processes cannot both take the last of a cap."""
-        row = asdict(call)
-        sql = f"INSERT INTO model_calls ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) RETURNING id"
         with self.db.transaction():
             for check in self.checks:
                 check(call)
-            return replace(call, id=self.db.run(sql, *row.values())[0][0])
+            return replace(call, id=self.db.run(SAVE, *_row(call))[0][0])
 
     def close(self, call: ModelCall) -> None:
-        row = asdict(call)
-        sql = f"REPLACE INTO model_calls ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        """It reaches the disk with the write that stores the reply. The estimate is there already."""
         try:
-            self.db.run(sql, *row.values())
+            self.db.run_unsynced(SAVE, *_row(call))
         except Exception as error:  # the reply is paid for, so it must not be lost to our bookkeeping
             log.warning("A model call stays in the ledger as an estimate: %s", error)
 
@@ -133,7 +138,7 @@ def _purpose(request: Request, session: Session) -> str:
 def answered(call: ModelCall, reply: AssistantMessage) -> ModelCall:
     # A stream that was cut has reported its input, perhaps, but not its output.
     if reply.usage and reply.stop != "cut" and _believable(reply.usage):
-        return replace(call, outcome=reply.stop, reported=True, **asdict(reply.usage))
+        return replace(call, outcome=reply.stop, reported=True, **vars(reply.usage))
     return replace(call, outcome=reply.stop, output=_estimate(_text_of(reply)))
 
 

@@ -98,7 +98,8 @@ class Traces:
             and not event.error
             and len(self._select("WHERE trace = ? LIMIT 2", event.id)) == 1
         ):
-            self.delete(event.id)  # a notice, or a review with nothing to ask
+            # A notice, or a review with nothing to ask.
+            self.db.run_unsynced("DELETE FROM spans WHERE id = ?", event.id)
 
     def label(self, span: str, purpose: str, outcome: str) -> None:
         sql = "UPDATE spans SET name = coalesce(?, name), outcome = coalesce(?, outcome) WHERE id = ?"

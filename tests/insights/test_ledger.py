@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -25,6 +26,7 @@ from lamarck.models.scripted import ScriptedModel, call
 from lamarck.storage.home import Home
 from tests.fakes import FakeProvider
 from tests.support.harness import ROOT, calls_then
+from tests.support.no_sync import REAL_CONNECT
 from tests.support.rig import assembled
 
 SIDE_CALL = Request("Summarise.", (UserMessage("A long story."),), purpose="compact")
@@ -182,6 +184,21 @@ def test_tool_outcomes_are_counted(home, session):
         "erase": {"refused": 1},
         "(unknown)": {"error": 1},
     }
+
+
+def test_the_estimate_waits_for_the_disk_and_the_correction_does_not(home, monkeypatch):
+    monkeypatch.setattr(sqlite3, "connect", REAL_CONNECT)
+    agent, _ = watched(home, ScriptedModel(lambda request: "Hello."))
+    run, modes = home.db.run, []
+
+    def spy(sql, *values):
+        if "INTO model_calls" in sql:
+            modes.append(run("PRAGMA synchronous")[0][0])
+        return run(sql, *values)
+
+    monkeypatch.setattr(home.db, "run", spy)
+    agent.run("Hi")
+    assert modes == [2, 1]  # FULL, then NORMAL
 
 
 def test_a_reply_is_not_lost_when_the_ledger_cannot_be_corrected(home):
