@@ -5,12 +5,11 @@ Its system prompt and tool list are stored with it, so a resumed one sends the s
 
 import json
 import sqlite3
-from dataclasses import asdict
+from dataclasses import replace
 
 from lamarck.core.messages import (
     AssistantMessage,
     Attachment,
-    Json,
     Message,
     ToolCall,
     ToolResult,
@@ -65,12 +64,12 @@ MIGRATIONS = [
 ]
 
 
-def fields_of(message: Message) -> Json:
-    """All but the text, with attachments only by name."""
-    fields = {name: value for name, value in asdict(message).items() if name != "text"}
-    for attachment in fields.get("attachments", ()):
-        attachment.update(data="", text="")
-    return fields
+def fields_of(message: Message) -> str:
+    """All but the text, as JSON, with attachments only by name."""
+    fields = {name: value for name, value in vars(message).items() if name != "text"}
+    if message.attachments:
+        fields["attachments"] = [replace(one, data="", text="") for one in message.attachments]
+    return json.dumps(fields, default=vars)
 
 
 def message_from(row: sqlite3.Row) -> Message:

@@ -84,7 +84,6 @@ class Transcripts:
         name: str | None = None,
         imported_id: str | int | None = None,
     ) -> None:
-        fields = fields_of(message)
         human = isinstance(message, UserMessage) and message.source == "human"
         with self.db.transaction():
             self.db.run(
@@ -106,9 +105,9 @@ class Transcripts:
                 session.id,
                 None if human else self.latest_turn(session.id),
                 ROLES[type(message)],
-                name if name is not None else session.speaker if human else fields.get("name", ""),
+                name if name is not None else session.speaker if human else getattr(message, "name", ""),
                 message.text,
-                json.dumps(fields),
+                fields_of(message),
                 (time or self.home.now()).isoformat(),
                 str(session.workspace.absolute()),
                 None if imported_id is None else json.dumps(imported_id),
@@ -258,7 +257,7 @@ class Transcripts:
             else:
                 message = replace(message, attachments=())
                 self.attachments.erase(stored.seq)
-            fields = json.dumps(fields_of(message))
+            fields = fields_of(message)
             self.db.run("UPDATE messages SET text = ?, fields = ? WHERE seq = ?", ERASED, fields, stored.seq)
             self.db.run("UPDATE sessions SET deletions = deletions + 1 WHERE id = ?", stored.session)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lamarck.core.agent import Agent
 from lamarck.core.errors import LamarckError
-from lamarck.core.messages import AssistantMessage, Request, ToolCall, ToolResult
+from lamarck.core.messages import AssistantMessage, Message, Request, ToolCall, ToolResult
 from lamarck.core.session import Session, is_owner
 from lamarck.core.stages import ModelStage, ToolStage
 from lamarck.storage.home import Home
@@ -47,8 +47,9 @@ def install(agent: Agent, home: Home, tools: Collection[str]) -> None:
     def owners_only(section: Callable[[Session], str]) -> Callable[[Session], str]:
         return lambda session: section(session) if is_owner(session) else ""
 
-    def without_home(text: str) -> str:
-        return text.replace(str(home.root), "…")  # a skill says where its files are
+    def without_home(message: Message) -> Message:
+        text = message.text.replace(str(home.root), "…")  # a skill says where its files are
+        return message if text == message.text else replace(message, text=text)
 
     def offer(
         request: Request, session: Session, ask: Callable[[Request, Session], AssistantMessage]
@@ -57,7 +58,7 @@ def install(agent: Agent, home: Home, tools: Collection[str]) -> None:
             return ask(request, session)
         # Done to each request, not once to the prefix, which compaction builds anew from all the tools.
         offered = tuple(tool for tool in request.tools if tool.name in tools)
-        messages = tuple(replace(message, text=without_home(message.text)) for message in request.messages)
+        messages = tuple(map(without_home, request.messages))
         return ask(replace(request, tools=offered, messages=messages), session)
 
     def enforce(
