@@ -110,6 +110,8 @@ def _has_secret_name(path: PurePath) -> bool:
 
 
 def _telling_text(path: Path) -> bytes | None:
+    if not NOTABLE.match(path.name):
+        return None
     end = PurePath(PurePath(*path.parts[-2:]).as_posix().lower())
     return next((text for name, text in _BY_TEXT.items() if end.match(name)), None)
 

@@ -93,7 +93,7 @@ class Trust:
     def offer(self, workspace: Path) -> FolderConfig | None:
         """The nearest, from the workspace up to the top of its repository. A worktree has its project's."""
         project = project_root(workspace)
-        parts = _original(workspace).relative_to(project).parts
+        parts = _within(project, workspace)
         folders = (project.joinpath(*parts[:depth]) for depth in range(len(parts), -1, -1))
         return next(filter(None, map(self._read, folders)), None)
 
@@ -175,6 +175,8 @@ class Trust:
 
     def _read(self, folder: Path) -> FolderConfig | None:
         own = folder / FOLDER
+        if not (os.path.lexists(own) or os.path.lexists(folder / SERVERS[1])):  # asked at every tool call
+            return None
         is_home = own.resolve() in self.home.lineage  # in `~`, that folder is our home, and no workspace's
         names = [SERVERS[1]] if is_home else [HOOKS, *SERVERS]
         if not (found := {name for name in names if os.path.lexists(folder / name)}):
@@ -222,8 +224,13 @@ def fingerprint(offers: Sequence[FolderConfig]) -> str:
 def _original(workspace: Path) -> Path:
     """For a folder in a task's worktree, the same folder in the project."""
     project = project_root(workspace)
+    return project.joinpath(*_within(project, workspace))
+
+
+def _within(project: Path, workspace: Path) -> tuple[str, ...]:
+    """The way down from the top of the project, or of the task's worktree."""
     parts = workspace.resolve().relative_to(project).parts
-    return project.joinpath(*parts[2:] if parts[:1] == (WORKTREES,) else parts)
+    return parts[2:] if parts[:1] == (WORKTREES,) else parts
 
 
 def _script(file: Path) -> bytes:

@@ -98,10 +98,11 @@ class Places:
     def secrecy(self, path: Path, *, in_history: bool = False) -> Iterator[Verdict]:
         """Masking is not enough: it knows only some keys, and a pipeline can reshape any of them."""
         if in_history or os.path.lexists(path):
-            linked = (real(link) for link in self._near(real(path), "secret"))
+            target = real(path)
+            linked = map(real, self._near(target, "secret"))
             named = was_secret(path, every_version) if in_history else is_secret(path)
-            if (named or any(map(real(path).is_relative_to, linked))) and not self._revealed(path):
-                yield Verdict(Tier.ASK, SECRET, self.shown(real(path)), always_ask=True)
+            if (named or any(map(target.is_relative_to, linked))) and not self._revealed(path):
+                yield Verdict(Tier.ASK, SECRET, self.shown(target), always_ask=True)
 
     def worth_a_look(self, paths: Sequence[Path]) -> list[Path]:
         """A quick first pass over thousands. Reading any of the rest is neither secret nor ruled out."""

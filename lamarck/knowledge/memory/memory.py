@@ -8,6 +8,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -31,10 +32,14 @@ log = logging.getLogger(__name__)
 
 def layered(home: Home, session: Session) -> dict[str, Path]:
     """The files that this conversation may see. Scope is enforced by never naming anyone else's."""
-    folder = home.root / "memory"
-    if session.scope != OWNER:
-        folder = folder / "scopes" / _folder_name(session.scope, session.scope)
-    project = project_root(session.workspace)
+    return dict(_layers(home.root, session.scope, project_root(session.workspace)))
+
+
+@lru_cache(maxsize=256)  # several mechanisms ask, at each message and each model call
+def _layers(root: Path, scope: str, project: Path) -> dict[str, Path]:
+    folder = root / "memory"
+    if scope != OWNER:
+        folder = folder / "scopes" / _folder_name(scope, scope)
     return {
         "user": folder / "USER.md",
         "memory": folder / "MEMORY.md",
