@@ -75,7 +75,7 @@ class Enforcer:
     def around_model(self, request: Request, session: Session, ask: Ask) -> AssistantMessage:
         if request.purpose != "chat" or request.schema:
             return ask(request, session)
-        # What a helper or a scheduled job says is not an answer to a person.
+        # What a subagent or a scheduled job says is not an answer to a person.
         if started_by(session) or not (checks := self._on_answers(session)):
             return ask(request, session)
         session.state(Writing).answer = held = HeldAnswer(checks, self._request(session))
@@ -161,7 +161,7 @@ class Enforcer:
         return found if found and self._request(session) else []
 
     def _request(self, session: Session) -> str:
-        """What the person asked in this turn, if one did. A helper cannot grant itself an exception."""
+        """What the person asked in this turn, if one did. A subagent cannot grant itself an exception."""
         transcripts = self.memory_writer.transcripts
         asked = transcripts.human_messages(started_by(session) or session.id, 1)
         return asked[0].message.text if asked else ""

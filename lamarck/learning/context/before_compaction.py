@@ -1,7 +1,7 @@
 """What must cross over when a model is about to lose sight of a conversation, or never had it.
 
 Before a compaction the review catches up, so that the new system prompt holds what the old messages taught.
-The user's standing rules go into the note, and into the prompt of every helper. What was withheld stays out.
+The user's standing rules go into the note, and into each subagent's prompt. What was withheld stays out.
 """
 
 import time
@@ -24,7 +24,7 @@ CROWDED_OUT = "{count} of your earlier rules did not fit, such as {rule!r}. Repe
 
 @dataclass
 class GivenRules:
-    text: str | None = None  # what a helper was told at its first request
+    text: str | None = None  # what a subagent was told at its first request
 
 
 class BeforeCompaction:
