@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import threading
 
 import pytest
 from hypothesis import settings
@@ -67,8 +68,11 @@ def no_real_setup(request, monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def no_agent_left_open(no_real_setup):
+    before = threading.enumerate()
     yield
     close_all()
+    left = [thread for thread in threading.enumerate() if thread.name == "curator" and thread not in before]
+    assert not left, "An agent was left open. Its threads would print warnings during later tests."
 
 
 @pytest.fixture

@@ -190,9 +190,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def stream(self, fake, answer):
         self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        for event in answer.events:
-            data = event if isinstance(event, bytes) else _as_sse(event)
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        with suppress(ConnectionError):  # a client may leave before a stall has begun
+            for event in answer.events:
+                data = event if isinstance(event, bytes) else _as_sse(event)
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if answer.ending == "clean":
             self.wfile.write(b"0\r\n\r\n")
         elif answer.ending == "stall":

@@ -141,14 +141,14 @@ def test_git_asks_where_it_would_not_skip_them(gated, repo):
 
 
 @needs_sandbox
-def test_a_tracked_one_does_not_look_emptied_to_a_build(gated, repo, home):
+def test_a_build_can_neither_read_a_tracked_one_nor_commit_it_as_empty(gated, repo, home):
     commit(repo, "api/.env", LINE)
-    commit(repo, "Makefile", "test:\n\t@git status --short; git commit -qam x; git stash -q; true\n")
+    commit(repo, "Makefile", "test:\n\t@git show HEAD:api/.env; git commit -qam x; git stash -q; true\n")
     with Worktrees(home).use(repo, "task") as tree:
         for folder in (repo, tree.folder):
             write(folder, ["a.txt"])
             shown = gated(folder=folder).bash("make test").text
-            assert " M a.txt" in shown and ".env" not in shown
+            assert "history is hidden" in shown and KEY[:12] not in shown
             assert (
                 git(folder, "status", "--short") == "M a.txt"
                 and git(folder, "ls-files", "-v", "api")[0] == "H"

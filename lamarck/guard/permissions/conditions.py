@@ -31,7 +31,7 @@ NO_HISTORY = "Git's history is hidden there, since it may hold secret files. Run
 WALLS = re.compile(
     r"(?i)read-?only (?:file system|database)|network is unreachable|failure in name resolution"
 )
-MISSING_OBJECT = re.compile(r"fatal: .*(?:object|revision|tree|unable to read|describe)")
+MISSING_OBJECT = re.compile(r"fatal: .*(?:object|revision|tree|unable to read|describe|HEAD)")
 NOT_SEARCHED = "files that usually hold secrets were not searched"
 
 
