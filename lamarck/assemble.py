@@ -6,6 +6,7 @@ tools and groups are listed to the model.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
@@ -120,6 +121,21 @@ def assemble(
 ) -> Parts:
     """`machine` and `own_code` stand in for the system's programs and for Lamarck's source, in a demo."""
     agent = Agent(model)
+    with ExitStack() as on_failure:  # a bad setting must not leave the threads of half an agent running
+        on_failure.push(agent)
+        parts = _install_all(agent, home, memory_providers, extras, machine, own_code)
+        on_failure.pop_all()
+    return parts
+
+
+def _install_all(
+    agent: Agent,
+    home: Home,
+    memory_providers: Sequence[MemoryProvider],
+    extras: Collection[Extra],
+    machine: Programs | None,
+    own_code: "Program | None",
+) -> Parts:
     agent.cleanup.callback(home.close)
     known_secrets = secrets.known_secrets(home.env)
 

@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import signal
 import threading
@@ -13,6 +14,8 @@ from tests.support.made_once import share_between_tests
 from tests.support.no_sync import skip_waiting_for_the_disk
 from tests.support.rig import close_all
 
+# A test's warnings go to `caplog`. One that a thread logs between two phases would go to the terminal.
+logging.root.addHandler(logging.NullHandler())
 skip_waiting_for_the_disk()
 share_between_tests()
 gc.set_threshold(50_000)  # as the command does
@@ -67,7 +70,8 @@ def no_real_setup(request, monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def no_agent_left_open(no_real_setup):
+def no_agent_left_open(no_real_setup, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("lamarck"), "handlers", [])  # the command adds one that prints
     before = threading.enumerate()
     yield
     close_all()

@@ -1,6 +1,5 @@
 """The `lamarck` command, whole, without the second that a new process costs."""
 
-import logging
 import sys
 
 import pytest
@@ -14,7 +13,6 @@ from tests.fakes import FakeProvider
 def command(capsys, monkeypatch, workspace, tmp_path):
     """Run it in the workspace, check its exit code, and return what it printed to stdout and to stderr."""
     monkeypatch.chdir(workspace)
-    monkeypatch.setattr(logging.getLogger("lamarck"), "handlers", [])
 
     def command(*arguments, stdin="", code=0):
         (tmp_path / "stdin").write_text(stdin)
