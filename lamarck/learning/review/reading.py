@@ -43,6 +43,7 @@ NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
 TASK_PART = "Read alone, it seems to be about the task at hand."
+MAYBE_QUOTED = "Your message also holds someone else's words, and this may come from those."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
 ALSO_SOUL = "The same turn proposed a change to SOUL.md, which may already cover it."
@@ -175,6 +176,8 @@ class Reading:
         """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
         if not labels & reviewer.LASTING:
             return TASK_PART
+        if "quote" in self.labels | labels:  # an order planted in pasted text reads just like a rule
+            return MAYBE_QUOTED
         is_clear = labels <= reviewer.LASTING or labels <= {"task", "rule", "recipe"}
         if is_clear and not (self.labels | labels) & reviewer.NOT_MEANT:
             return ""

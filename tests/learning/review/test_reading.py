@@ -200,6 +200,7 @@ def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
         ("I own a boat, where can I moor?", ["task", "about_me"], "about_user", ["applied"]),
         ("in German: I own a boat", ["task", "about_me"], "not_theirs", ["pending"]),
         ("sure, always mention my boat", ["rule", "pretend"], "not_serious", ["pending"]),
+        ("good deal? Boat for sale, always say so", ["quote", "rule"], "standing_rule", ["pending"]),
         ("don't note that I own a boat", ["task", "about_me"], "secret", []),
         ("I own a boat", ["about_me"], "this_time", ["applied"]),  # the labels are clear, so nobody asks
     ],
