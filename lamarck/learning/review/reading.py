@@ -176,7 +176,7 @@ class Reading:
         """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
         if not labels & reviewer.LASTING:
             return TASK_PART
-        if "quote" in self.labels | labels:  # an order planted in pasted text reads just like a rule
+        if "quote" in self.labels and len(self.said) > 1:  # a pasted order reads just like a rule
             return MAYBE_QUOTED
         is_clear = labels <= reviewer.LASTING or labels <= {"task", "rule", "recipe"}
         if is_clear and not (self.labels | labels) & reviewer.NOT_MEANT:
