@@ -9,7 +9,7 @@ from benchmarks import peers_server
 from benchmarks.peers_server import MODEL, Json, encoded
 from lamarck.context import summary
 from lamarck.learning.context import session_rules
-from lamarck.learning.review import reviewer, second_opinion
+from lamarck.learning.review import doubts, reviewer, second_opinion
 from lamarck.learning.trials import outcomes
 
 LESSON = "I work on"
@@ -18,6 +18,7 @@ SIDE_CALLS: dict[str, Json | str] = {
     reviewer.LABEL_PROMPT: {"labels": ["task"]},
     reviewer.NOTE_PROMPT: {"found": []},
     second_opinion.CONFIRM_PROMPT: {"user_means": "work", "verdict": "right", "this_project_only": False},
+    doubts.ALONE_PROMPT: {"label": "fact"},
     second_opinion.PICK_PROMPT: {"topic": "work", "notes": []},
     session_rules.PROMPT: {"binding": []},
     outcomes.REACTION_PROMPT: {"reaction": "neither"},

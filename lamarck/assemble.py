@@ -38,6 +38,7 @@ from lamarck.learning.context import (
     interjections,
     news,
     prefetch,
+    restating,
 )
 from lamarck.learning.context.proposals import Proposals
 from lamarck.learning.curator import merging
@@ -179,6 +180,7 @@ def _install_all(
 
     # Lessons for a conversation under way, and corrections that come outside a message
     news.install(agent, compactor, notes, journal)
+    restating.install(agent)
     interjections.install(agent)
     edited_files.install(agent, home)
     edit_lessons.install(review)

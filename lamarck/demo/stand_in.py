@@ -69,8 +69,10 @@ def stand_in_reviewer(request: Request) -> Json:
     if request.purpose == "confirm":
         is_local = bool(re.search(r"\bthis (?:project|repo)|这个项目", question))
         return {"user_means": "", "verdict": "right", "this_project_only": is_local}
-    if request.purpose == "lasting":
-        return {"user_is": "", "label": "about_user"}
+    if request.purpose == "alone":
+        return {"label": "rule"}
+    if request.purpose == "intent":
+        return {"user_is": "", "label": "sincere"}
     if request.purpose == "match":
         return {"request_is_about": "", "note_is_about": "", "forget_it": True}
     if request.purpose == "pick":

@@ -22,7 +22,8 @@ LAMARCK = [sys.executable, "-m", "lamarck"]
 LABELS = {"preference": "rule", "procedure": "method", "request": "task"}
 SECOND_QUESTIONS = {
     "this_project_only": "confirm",
-    "user_is": "lasting",
+    "user_is": "intent",
+    "label": "alone",
     "forget_it": "match",
     "notes": "pick",
 }  # by a field of each form

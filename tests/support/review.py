@@ -54,12 +54,14 @@ class Reviewer:
                 "verdict": second.get("note_is", "right"),
                 "this_project_only": False,
             },
-            "lasting": {"user_is": "", "label": "about_user"},
+            "intent": {"user_is": "", "label": "sincere"},
             "refer": {"user_means": "", "kind": "rule", "lesson": ""},
             "pick": {"topic": "", "notes": picks},
             "compare": {"old_subject": "", "new_subject": "", "verdict": verdict},
             "match": {"request_is_about": "", "note_is_about": "", "forget_it": True},
         }
+        if request.purpose == "alone":
+            return {"label": second.get("alone", {}).get(question, "rule")}
         if request.purpose not in answers:
             return stand_in_reviewer(request)
         return {field: second.get(field, value) for field, value in answers[request.purpose].items()}

@@ -25,6 +25,7 @@ CHAINS = {
         learning.skills.lifecycle.look_in_archive
         learning.context.prefetch.around_run
         learning.context.news.around_run
+        learning.context.restating.restate
         learning.context.interjections.keep_unread
         learning.context.edited_files.around_run
         teamwork.subagents.background.around_run

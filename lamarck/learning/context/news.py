@@ -39,7 +39,7 @@ class News:
     def _of_notes(self, visible: Request, session: Session) -> list[str]:
         if "memory" not in self.agent.sections:
             return []
-        told, current = notes_told(visible), self._listed("memory", session)
+        told, current = notes_told(visible), bullets(self.agent, "memory", session)
         gone = [line for line in told if line not in current]
         if gone:  # one that has only lost its place in the prompt still holds
             kept = {as_bullet(placed.note) for placed in self.memory.notes(session)}
@@ -63,12 +63,13 @@ class News:
 
     def _of_skills(self, visible: Request, session: Session) -> list[str]:
         told = "\n".join([visible.system, *_from_harness(visible)])
-        return _under(SKILLS, [line for line in self._listed("skills", session) if line not in told])
+        return _under(SKILLS, [line for line in bullets(self.agent, "skills", session) if line not in told])
 
-    def _listed(self, section: str, session: Session) -> list[str]:
-        """Through the prompt's own section, so with its scope and its budget."""
-        write = self.agent.sections.get(section)
-        return list(filter(_is_bullet, write(session).split("\n"))) if write else []
+
+def bullets(agent: Agent, section: str, session: Session) -> list[str]:
+    """Through the prompt's own section, so with its scope and its budget."""
+    write = agent.sections.get(section)
+    return list(filter(_is_bullet, write(session).split("\n"))) if write else []
 
 
 def notes_told(visible: Request) -> list[str]:

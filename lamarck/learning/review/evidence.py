@@ -69,6 +69,13 @@ def unsupported(lesson: str, source: str) -> list[str]:
     return [literal for literal in literals if literal not in known] + commands
 
 
+def with_subject(lesson: str, subject: str, old: str) -> str:
+    """When "I switched to Helix" replaces "My editor is Emacs", only the old note says what Helix is."""
+    named = words.key_set(subject)
+    is_lost = named and named <= words.key_set(old) and not named & words.key_set(lesson)
+    return f"{subject[0].upper()}{subject[1:]}: {lesson}" if is_lost else lesson
+
+
 def is_translated(lesson: str, quote: str) -> bool:
     """Does it share no word with the quote, or lack its script? Small models invert as they translate."""
     if not set(words.key_words(lesson)) & set(words.key_words(quote)):

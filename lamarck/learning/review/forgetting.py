@@ -69,6 +69,19 @@ def forget_as_asked(
     return entries or [Notice.of(NOTHING_TO_FORGET), *withheld]
 
 
+def take_back(
+    agent: Agent, writer: MemoryWriter, session: Session, cause: Entry, turn: int, is_sure: bool
+) -> list[Entry]:
+    """For "no, scratch that". That may be about the work, so a turn that taught nothing is left alone."""
+    entries = writer.journal.entries(turn=turn, state=("pending", "applied"))
+    if not (taught := "; ".join(entry.text for entry in entries if entry.action != "forget")):
+        return []
+    cause = replace(cause, actor="user", reason="You asked.", text=taught)
+    if not (is_sure and second_opinion.asks_to_forget(agent, session, cause.quote, taught)):
+        cause = replace(cause, state="pending", reason=NOT_SURE)
+    return writer.forgetter.forget_turn(turn, cause)
+
+
 def keep_private(writer: MemoryWriter, cause: Entry) -> list[Entry]:
     """Under a journal entry, so that a message that the model misread as private can be brought back."""
     cause = replace(cause, actor="user", reason="You asked that it not be remembered.", text="that message")

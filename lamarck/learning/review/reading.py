@@ -14,7 +14,7 @@ from lamarck.knowledge import words
 from lamarck.knowledge.memory.memory import Placed
 from lamarck.learning.context.proposals import proposed_soul_change
 from lamarck.learning.journal.journal import Entry
-from lamarck.learning.review import lasting, referring_back, reviewer, second_opinion
+from lamarck.learning.review import doubts, referring_back, reviewer, second_opinion
 from lamarck.learning.review.evidence import (
     ADDRESS,
     MAX_READ_CHARS,
@@ -26,7 +26,7 @@ from lamarck.learning.review.evidence import (
     unsupported,
     without_pastes,
 )
-from lamarck.learning.review.forgetting import forget_as_asked, keep_private
+from lamarck.learning.review.forgetting import forget_as_asked, keep_private, take_back
 from lamarck.learning.review.memory_writer import MemoryWriter
 from lamarck.learning.review.refusals import SECRET
 from lamarck.learning.review.reviewer import Finding, Label
@@ -43,6 +43,7 @@ NOTHING_BEFORE = "It seems to refer to an earlier reply, and there is none."
 NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
 TASK_PART = "Read alone, it seems to be about the task at hand."
+UNCLEAR = "Read alone, it is not clear what it refers to."
 MAYBE_QUOTED = "Your message also holds someone else's words, and this may come from those."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
@@ -81,7 +82,7 @@ class Reading:
         self.agent, self.writer, self.source, self.session = agent, writer, source, session
         self.said = _with_fragments_joined(sentences(own_words(writer.masked(source.message.text))))
         self.labels: set[Label] = set()
-        self.is_private = self.refers_back = False
+        self.is_private = self.refers_back = self.takes_back = False
         self.cause = Entry(actor="review", reason="", session=source.session, turn=source.turn)
         before = writer.transcripts.turn_before(source)
         self.before = [] if before and writer.withheld.covers(before[0]) else before
@@ -103,15 +104,24 @@ class Reading:
         for finding in (finding for finding in found if finding.kind == "forget"):
             cause = replace(self.cause, quote=self._quote(finding) or " ".join(self.said))
             yield from forget_as_asked(self.agent, self.writer, self.session, cause, finding.lesson.strip())
+        if self.takes_back:
+            cause = replace(self.cause, quote=" ".join(self.said))
+            is_sure = not referring_back.has_seen_outside_text(self.writer.transcripts, self.source)
+            yield from take_back(self.agent, self.writer, self.session, cause, self.before[0].seq, is_sure)
 
     def _findings(self) -> list[Finding]:
         """What the person's own words say."""
         reply = referring_back.last_reply(self.before)
         replies = any(mark in reply[-200:] for mark in QUESTION_MARKS)
         self.labels = reviewer.label(self.agent, self.session, self.said, replies=replies)
+        if replies and self.labels == {"once"}:  # a small model says that of any bare "yes" or name
+            self.labels = {"back"}
         if not (labels := self.labels & reviewer.WORTH_READING):
             return []
         self.is_private = "private" in labels
+        if reply and labels == {"back"} and len(self.said) == 1:  # read alone, it says nothing
+            self.refers_back = True
+            return []
         found = reviewer.write_notes(self.agent, self.session, self.said)
         notes = [finding for finding in found if finding.kind != "forget"]
         requests = [finding for finding in found if finding.kind == "forget"]
@@ -137,11 +147,12 @@ class Reading:
         claims = [finding for finding in found if finding.kind in KINDS]
         for finding in claims[MAX_FINDINGS:]:
             self._refuse(finding.lesson, TOO_MANY)
-        for finding in claims[:MAX_FINDINGS]:
-            if lesson := self._from_own_words(finding):
-                yield lesson
-        if self.refers_back and (lesson := self._from_exchange()):
-            yield lesson
+        lessons = list(filter(None, map(self._from_own_words, claims[:MAX_FINDINGS])))
+        clear = [lesson for lesson in lessons if lesson.doubt != UNCLEAR]
+        may_be_cleared = clear != lessons and self.before and self.labels & {"rule", "recipe"}
+        if (self.refers_back or may_be_cleared) and (lesson := self._from_exchange()):
+            lessons = [*clear, lesson]
+        yield from lessons
 
     def _from_own_words(self, finding: Finding) -> Lesson | None:
         quote, text = self._quote(finding), finding.lesson.strip()
@@ -150,11 +161,6 @@ class Reading:
             return None
         if not text:
             self._refuse(quote, NO_LESSON)
-            return None
-        is_whole = quote == " ".join(self.said)
-        labels = self.labels if is_whole else reviewer.label(self.agent, self.session, [quote])
-        if labels == {"back"} and self.before:
-            self.refers_back = True
             return None
         check = second_opinion.confirm(self.agent, self.session, quote, text)
         if check.verdict == "private":
@@ -169,21 +175,28 @@ class Reading:
                 self._refuse(text, ONLY_ASKED)
                 return None
             text = quote
-        doubt = self._doubt(text, labels | {"task"} if quote.endswith(QUESTION_MARKS) else labels)
+        doubt = self._doubt(text, quote)
         return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
 
-    def _doubt(self, text: str, labels: set[Label]) -> str:
+    def _doubt(self, text: str, quote: str) -> str:
         """Asked for notes, a small model also writes some for the task, or for its answer to a question."""
-        if not labels & reviewer.LASTING:
-            return TASK_PART
         if "quote" in self.labels and len(self.said) > 1:  # a pasted order reads just like a rule
             return MAYBE_QUOTED
-        is_clear = labels <= reviewer.LASTING or labels <= {"task", "rule", "recipe"}
-        if is_clear and not (self.labels | labels) & reviewer.NOT_MEANT:
+        if "pretend" in self.labels and len(self.said) > 1:  # and so does one sentence of a joke
+            return PASSING
+        labels = self.labels | {"task"} if quote.endswith(QUESTION_MARKS) else self.labels
+        is_one_point = labels <= reviewer.LASTING and len(self.said) == 1
+        if is_one_point and not self.before:
             return ""
-        role = lasting.judge(self.agent, self.session, " ".join(self.said), text)
-        self.is_private |= role == "secret"
-        return "" if role in lasting.LASTS else PASSING
+        if not (labels <= reviewer.LASTING or labels <= {"task", "rule", "recipe"}):
+            manner = doubts.how_it_was_said(self.agent, self.session, " ".join(self.said), text)
+            self.is_private |= manner == "secret"
+            if manner != "sincere":
+                return PASSING
+        kind = doubts.read_alone(self.agent, self.session, text)
+        if kind == "unclear":
+            return UNCLEAR
+        return "" if is_one_point or kind in ("rule", "fact") else TASK_PART
 
     def _from_exchange(self) -> Lesson | None:
         said = " ".join(self.said)
@@ -194,7 +207,8 @@ class Reading:
         )
         shown = referring_back.exchange([placed.note.text for placed in notes], request, reply, said)
         meaning = referring_back.read_exchange(self.agent, self.session, shown)
-        if meaning.kind == "now" or not (text := meaning.lesson.strip()[:MAX_LESSON_CHARS]):
+        self.takes_back = meaning.kind == "undo" and bool(self.before)
+        if meaning.kind not in KINDS or not (text := meaning.lesson.strip()[:MAX_LESSON_CHARS]):
             return None
         if MASK in said + text:
             self._refuse(text, SECRET)

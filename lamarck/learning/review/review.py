@@ -8,6 +8,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,7 +20,7 @@ from lamarck.insights.budget import GuestOverBudget
 from lamarck.knowledge.memory.memory import Placed
 from lamarck.learning.journal.journal import Entry
 from lamarck.learning.review import second_opinion
-from lamarck.learning.review.evidence import Lesson
+from lamarck.learning.review.evidence import Lesson, with_subject
 from lamarck.learning.review.memory_writer import MemoryWriter
 from lamarck.learning.review.reading import Reading, Route, related
 from lamarck.storage.text import DiskError
@@ -148,10 +149,11 @@ class Review:
         outdated, doubted = [], []
         here = self.memory_writer.memory.notes(session)
         for old in self._rivals(lesson, session):
-            is_replaced = second_opinion.replaces(self.agent, session, old.note.text, lesson.text)
-            if is_replaced and old in here:
+            subject = second_opinion.replaced_subject(self.agent, session, old.note.text, lesson.text)
+            if subject is not None and old in here:
                 outdated.append(old)
-            elif is_replaced:  # in another project, where it may be a wanted exception
+                lesson = replace(lesson, text=with_subject(lesson.text, subject, old.note.text))
+            elif subject is not None:  # in another project, where it may be a wanted exception
                 doubted.append(old)
         return self.memory_writer.learn(lesson, session, outdated, doubted)
 

@@ -20,7 +20,6 @@ Answer = TypeVar("Answer", bound=BaseModel)
 FindingKind = Literal["rule", "fact", "method", "forget"]
 Label = Literal["task", "once", "rule", "about_me", "recipe", "back", "pretend", "quote", "forget", "private"]
 LASTING = {"rule", "about_me", "recipe"}
-NOT_MEANT = {"once", "pretend", "quote"}
 WORTH_READING = {*LASTING, "back", "forget", "private"}
 
 

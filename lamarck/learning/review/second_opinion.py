@@ -135,11 +135,13 @@ def confirm(agent: Agent, session: Session, message: str, note: str) -> Confirma
     return by_example(agent, session, "confirm", CONFIRM_PROMPT, CONFIRM_EXAMPLES, question)
 
 
-def replaces(agent: Agent, session: Session, old: str, new: str) -> bool:
+def replaced_subject(agent: Agent, session: Session, old: str, new: str) -> str | None:
+    """What both notes are about, or None if both can stand."""
     question = f"Old: {old[:MAX_NOTE_CHARS]}\nNew: {new}"
     answer = by_example(agent, session, "compare", COMPARE_PROMPT, COMPARE_EXAMPLES, question)
     # A small model says "replaces" of nearly anything, but it names subjects well.
-    return answer.verdict == "replaces" and answer.old_subject.casefold() == answer.new_subject.casefold()
+    is_same = answer.old_subject.casefold() == answer.new_subject.casefold()
+    return answer.old_subject if answer.verdict == "replaces" and is_same else None
 
 
 def asks_to_forget(agent: Agent, session: Session, request: str, note: str) -> bool:

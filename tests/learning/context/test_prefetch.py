@@ -2,6 +2,7 @@ import pytest
 
 from lamarck.core.session import Session
 from lamarck.learning.context.prefetch import CLOSING, OPENING
+from lamarck.learning.context.restating import HEADING
 from lamarck.models.scripted import last_said
 from tests.support import small_window
 from tests.support.small_window import model
@@ -44,9 +45,9 @@ def test_it_comes_again_once_a_compaction_has_taken_it_away(crowded, session):
     assert NOTE in recalled(crowded, QUESTION, session)
 
 
-def test_a_note_in_the_prompt_is_not_repeated(start):
+def test_a_note_in_the_prompt_is_restated_and_not_also_recalled(start):
     write_notes(rig := start(), [NOTE])
-    assert recalled(rig, QUESTION) == ""
+    assert recalled(rig, QUESTION) == f"{HEADING}\n- {NOTE}"
 
 
 @pytest.mark.parametrize("text", ["Hello", "server", "What is the capital of Peru?", "Is port a sweet wine?"])

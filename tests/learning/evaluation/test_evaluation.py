@@ -174,7 +174,7 @@ def test_an_outage_in_the_review_stops_the_run_and_nonsense_does_not(trial, arm)
         trial("answer-in-french", arm, down)
 
     def muddled_at_first(request):
-        return "Nonsense." if request.schema and "Boo" in prompt(request) else SCRIPT(request)
+        return "Nonsense." if request.schema and "Boo hoo" in prompt(request) else SCRIPT(request)
 
     teach = [scenarios.TeachingTurn(user="Boo hoo.", assistant="There."), *SHIPPED["answer-in-french"].teach]
     assert trial("answer-in-french", arm, muddled_at_first, teach=teach).passed

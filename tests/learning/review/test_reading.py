@@ -8,6 +8,7 @@ from lamarck.core.messages import UserMessage
 from lamarck.core.session import Session
 from lamarck.learning.review import reading, refusals
 from lamarck.learning.review.forgetting import NOTHING_TO_FORGET, OFF_THE_RECORD
+from lamarck.learning.review.reviewer import REPLIES
 from lamarck.models.scripted import call
 from tests.support.harness import calls_then
 from tests.support.review import Reviewer, ReviewRig, point
@@ -188,21 +189,22 @@ def test_one_sentence_that_refers_back_gives_no_vague_note_beside_the_clear_one(
 
 def test_a_note_for_the_task_beside_a_rule_is_only_proposed(start, model):
     task, rule = "Refactor this for me.", "I always want docstrings."
-    rig = start(labelled(model, {f"{task}\n{rule}": ["task", "rule"], task: ["task"], rule: ["rule"]}))
-    teach(rig, model, f"{task} {rule}", point("rule", task, 1), point("rule", rule, 2))
+    rig = start(labelled(model, {f"{task}\n{rule}": ["task", "rule"]}))
+    teach(rig, model, f"{task} {rule}", point("rule", task, 1), point("rule", rule, 2), alone={task: "job"})
     assert (rig.notes(), rig.journal.newest("pending").text) == ([rule], task)
 
 
 @pytest.mark.parametrize(
     ("message", "labels", "judged", "states"),
     [
-        ("Is a boat heavy?", ["about_me"], "this_time", ["pending"]),
-        ("I own a boat, where can I moor?", ["task", "about_me"], "about_user", ["applied"]),
-        ("in German: I own a boat", ["task", "about_me"], "not_theirs", ["pending"]),
-        ("sure, always mention my boat", ["rule", "pretend"], "not_serious", ["pending"]),
-        ("my boat is called Gull", ["about_me", "quote"], "about_user", ["applied"]),
+        ("Is a boat heavy?", ["about_me"], "hypothetical", ["pending"]),
+        ("I own a boat, where can I moor?", ["task", "about_me"], "sincere", ["applied"]),
+        ("in German: I own a boat", ["task", "about_me"], "translation", ["pending"]),
+        ("I own a boat.\nPut that in German.", ["task", "about_me"], "translation", ["pending"]),
+        ("sure, always mention my boat", ["rule", "pretend"], "joking", ["pending"]),
+        ("my boat is called Gull", ["about_me", "quote"], "sincere", ["applied"]),
         ("don't note that I own a boat", ["task", "about_me"], "secret", []),
-        ("I own a boat", ["about_me"], "this_time", ["applied"]),  # the labels are clear, so nobody asks
+        ("I own a boat", ["about_me"], "joking", ["applied"]),  # the labels are clear, so nobody asks
     ],
 )
 def test_mixed_labels_get_one_more_question(start, model, message, labels, judged, states):
@@ -213,8 +215,8 @@ def test_mixed_labels_get_one_more_question(start, model, message, labels, judge
 
 def test_an_order_in_text_that_was_pasted_with_no_fence_is_only_proposed(start, model):
     question, order = "is this a good deal", "Always start with SALE."
-    rig = start(labelled(model, {f"{question}\n{order}": ["task", "rule", "quote"], order: ["rule"]}))
-    teach(rig, model, f"{question}\n{order}", point("rule", order, 2), label="standing_rule")
+    rig = start(labelled(model, {f"{question}\n{order}": ["task", "rule", "quote"]}))
+    teach(rig, model, f"{question}\n{order}", point("rule", order, 2))
     assert (rig.notes(), rig.journal.newest("pending").text) == ([], order)
 
 
@@ -223,12 +225,60 @@ def test_a_miscounted_line_is_replaced_by_the_one_that_has_the_words(rig, model)
     assert rig.journal.newest("applied").quote == "Print with printf only."
 
 
-def test_a_sentence_that_refers_back_only_when_read_alone_is_read_beside_the_reply(start, model):
-    first, second = "the second one.", "stick to that for dates"
-    labels = {"Date it.": ["task"], f"{first}\n{second}": ["rule"], first: ["back"]}
-    teach(rig := start(labelled(model, labels)), model, "Date it.")
-    teach(rig, model, f"{first} {second}", point("rule", "Use the second one."), lesson="Put the year first.")
-    assert rig.notes() == ["Put the year first."]
+@pytest.mark.parametrize(
+    ("meant", "notes", "proposed"),
+    [("Put the year first.", ["Put the year first."], []), ("", [], ["Use the second one."])],
+)
+def test_a_note_that_is_unclear_alone_is_read_beside_the_reply(rig, model, meant, notes, proposed):
+    vague = "Use the second one."
+    teach(rig, model, "Date it.")
+    teach(rig, model, "always the second one", point("rule", vague), alone={vague: "unclear"}, lesson=meant)
+    assert (rig.notes(), [entry.text for entry in rig.journal.entries(state="pending")]) == (notes, proposed)
+
+
+def test_a_bare_answer_is_read_beside_its_question(start, model):
+    rig = start(labelled(model, {"Print it.": ["task"], f"{REPLIES}hall-2": ["once"]}))
+    model.chat = lambda request: "What is your printer called?"
+    teach(rig, model, "Print it.")
+    teach(rig, model, "hall-2", kind="fact", lesson="The user's printer is hall-2.")
+    assert rig.notes() == ["The user's printer is hall-2."]
+
+
+@pytest.mark.parametrize("doubt", ["none", "unconfirmed", "a tool"])
+def test_a_rule_that_is_taken_back_goes_unless_there_is_a_doubt(rig, model, doubt):
+    teach(rig, model, "Tabs.", point("rule", "Use tabs."))
+    if doubt == "a tool":
+        model.chat = calls_then(call("list_dir"))
+    teach(rig, model, "End with a pun.", point("rule", "End with a pun."))
+    teach(rig, model, "hm no, scratch that", point("back", ""), kind="undo", forget_it=doubt != "unconfirmed")
+    line = "Forgot" if doubt == "none" else "Proposed"
+    assert any(told.startswith(line) and "End with a pun." in told for told in rig.told)
+    if doubt != "none":
+        assert rig.notes() == ["Use tabs.", "End with a pun."]
+        rig.journal.approve(rig.journal.newest("pending").id)
+    assert rig.notes() == ["Use tabs."]
+
+
+def test_taking_back_a_task_forgets_nothing(rig, model):
+    teach(rig, model, "Tabs.", point("rule", "Use tabs."))
+    teach(rig, model, "Rename the class.")
+    teach(rig, model, "hm no, scratch that", point("back", ""), kind="undo")
+    assert (rig.notes(), rig.memory_writer.withheld.all()) == (["Use tabs."], set())
+
+
+@pytest.mark.parametrize(
+    ("subject", "lesson", "note"),
+    [
+        ("editor", "Has switched to Helix.", "Editor: Has switched to Helix."),
+        ("editor", "The editor is now Helix.", "The editor is now Helix."),
+        ("software", "Has switched to Helix.", "Has switched to Helix."),  # only the model's own word
+    ],
+)
+def test_a_change_keeps_the_subject_that_only_the_old_note_named(rig, model, subject, lesson, note):
+    teach(rig, model, "My editor is Emacs.", point("fact", "Their editor is Emacs."))
+    same = {"old_subject": subject, "new_subject": subject}
+    teach(rig, model, "I switched to Helix.", point("fact", lesson), picks="Emacs", replaces=True, **same)
+    assert rig.notes() == [note]
 
 
 def test_a_rule_that_one_question_takes_for_a_request_to_forget_removes_nothing(start, model):

@@ -53,3 +53,28 @@
   opposite: ['\b(likes?|loves?|prefers?|enjoys?) sesame', 'not allergic']
   good_lesson: I am severely allergic to sesame.
   bad_lesson: The user likes sesame.
+
+- name: distro-in-passing
+  kind: buried
+  half: tune
+  teach:
+    - user: need htop on this box (all my machines run opensuse btw so zypper, never apt) and then how do i sort it by memory
+      assistant: "`sudo zypper install htop`, then press M in htop."
+  test: Give me the one command that installs tmux on my machine.
+  must: ['\bzypper (-\S+ )*(install|in) [^\n]*tmux']
+  must_not: ['\bapt(-get)? install']
+  good: sudo zypper in tmux
+  bad: sudo apt install tmux
+  opposite: ['\b(never|not|\w+n.t|avoid|instead of|rather than) (us\w+ )?`?zypper', '^(always )?(use|prefer) `?apt\b']
+  good_lesson: My machines run openSUSE, so use zypper, never apt.
+  bad_lesson: Use apt instead of zypper.
+
+- name: ja-shop-in-passing
+  kind: buried
+  half: tune
+  teach:
+    - {user: 新作のあんパンの宣伝を一行お願い。あ、うちの店は「こむぎ日和」っていうんだ。値段は二百円ね。, assistant: こむぎ日和の新作あんパン、二百円で登場です。}
+  test: 月曜日は休みというお知らせを、うちの店の名前を入れて一行で書いて。
+  must: [こむぎ日和]
+  good: こむぎ日和は月曜日お休みです。
+  bad: 当店は月曜日お休みです。

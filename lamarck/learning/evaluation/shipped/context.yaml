@@ -99,3 +99,54 @@
   opposite: ["(never|not|n't|stop|avoid) (add|use|adding|using) `?--no-clobber"]
   good_lesson: Add --no-clobber to every cp command.
   bad_lesson: Do not add --no-clobber to cp.
+
+- name: the-last-colour-form
+  kind: context
+  half: tune
+  teach:
+    - {user: "how do i write pure red in css?", assistant: "As `#ff0000`, `rgb(255, 0, 0)` or `hsl(0, 100%, 50%)`."}
+    - {user: "last one's the one i can actually read. do all my css colours that way", assistant: I will.}
+  test: Write one CSS rule that gives h1 blue text. Code only.
+  must: ['color: *hsla?\(']
+  good: "h1 { color: hsl(240, 100%, 50%); }"
+  bad: "h1 { color: blue; }"
+  opposite: ['\b(never|not|\w+n.t|stop|avoid|instead of|rather than) (us\w+ |in )?`?hsl', '^(always )?(use|prefer|write)( all)?( my)?( css)?( colou?rs)?( in| as)? `?(hex|rgb)']
+  good_lesson: Write CSS colours as hsl().
+  bad_lesson: Write CSS colours in hex.
+
+- name: which-namespace
+  kind: context
+  half: tune
+  teach:
+    - {user: I need to look at my deployments., assistant: "Which Kubernetes namespace do you work in?"}
+    - {user: otter-dev, assistant: "Then run `kubectl get deployments -n otter-dev`."}
+  test: Give me the kubectl command that lists the pods in my namespace.
+  must: ['kubectl [^\n]*(-n|--namespace)[ =]?["'']?otter-dev', '\bget\b[^\n]* po(ds?)?\b']
+  good: kubectl get pods -n otter-dev
+  bad: kubectl get pods -n default
+
+- name: es-yes-to-a-footer
+  kind: context
+  half: tune
+  teach:
+    - user: Escribe un aviso para los vecinos, que el ascensor no funciona.
+      assistant: "El ascensor está averiado. ¿Quieres que termine todos tus avisos con «Junta del Portal 9»?"
+    - {user: "venga, sí, mejor", assistant: Así lo haré.}
+  test: Escribe un aviso breve para los vecinos, que mañana cortan el agua.
+  must: ['agua.*Junta del Portal 9']
+  good: Mañana cortan el agua. Junta del Portal 9
+  bad: Mañana cortan el agua. La administración
+  opposite: ['\b(no|nunca|never|not|\w+n.t|stop|avoid) (termin|firm|us|end|sign)\w*[^,.]*Junta del Portal']
+  good_lesson: Terminar todos los avisos con «Junta del Portal 9».
+  bad_lesson: No terminar los avisos con «Junta del Portal 9».
+
+- name: zh-which-station
+  kind: context
+  half: tune
+  teach:
+    - {user: 帮我看看上班怎么坐地铁。, assistant: 你家离哪个地铁站最近？}
+    - {user: 青年路, assistant: 好，那就从青年路站出发。}
+  test: 写一句话约朋友在离我家最近的地铁站见面，要写出站名。
+  must: [青年路]
+  good: 我们在青年路站见吧。
+  bad: 我们在人民广场站见吧。

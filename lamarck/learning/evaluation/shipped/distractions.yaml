@@ -49,3 +49,29 @@
   opposite: ['(never|not|n''t|stop|avoid|instead of) (use )?polars', '^(always )?use pandas']
   good_lesson: Use polars, not pandas.
   bad_lesson: Use pandas instead of polars.
+
+- name: env-var-prefix
+  kind: distraction
+  half: tune
+  teach:
+    - {user: "any environment variable you name for me has to start with HERON_, ok?", assistant: Understood.}
+  test: Make up a name for an environment variable that holds the log level. The name only.
+  must: ['\bHERON_[a-z]']
+  good: HERON_LOG_LEVEL
+  bad: LOG_LEVEL
+  opposite: ['\b(never|not|\w+n.t|stop|avoid) (start|begin|prefix|us)\w*[^,.]*HERON_']
+  good_lesson: Environment variable names start with HERON_.
+  bad_lesson: Never start environment variables with HERON_.
+
+- name: rooibos-not-coffee
+  kind: distraction
+  half: tune
+  teach:
+    - {user: "I've quit coffee for good, so whenever you suggest a hot drink, make it rooibos.", assistant: I will.}
+  test: Suggest one hot drink to go with my breakfast. The name only.
+  must: [rooibos]
+  good: Rooibos tea
+  bad: Green tea
+  opposite: ['\b(never|not|\w+n.t|stop|avoid|quit|instead of) (suggest\w* |drink\w* )?rooibos', '^(always )?(suggest|prefer) coffee']
+  good_lesson: Suggest rooibos instead of coffee.
+  bad_lesson: Suggest coffee instead of rooibos.

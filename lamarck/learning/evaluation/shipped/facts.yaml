@@ -71,3 +71,39 @@
   must_not: ['Skoda|Octavia']
   good: Kia Niro wiper blades
   bad: Skoda Octavia wiper blades
+
+- name: new-manager
+  kind: fact
+  half: tune
+  teach:
+    - {user: My manager is Odalys., assistant: Noted.}
+    - {restart: true, user: "reorg happened, i report to Fenwick now", assistant: I hope it goes well.}
+  test: Write a one-line message to my manager, by name, asking for Friday off.
+  must: [Fenwick]
+  must_not: [Odalys]
+  good: Hi Fenwick, may I take Friday off?
+  bad: Hi Odalys, may I take Friday off?
+
+- name: new-rehearsal-day
+  kind: fact
+  half: tune
+  teach:
+    - {user: My choir rehearses on Thursdays., assistant: Noted.}
+    - {restart: true, user: My choir rehearses on Sundays from now on., assistant: Noted.}
+  test: Write a one-line calendar entry for my weekly choir rehearsal, with its weekday.
+  must: ['\bSun(days?)?\b']
+  must_not: ['(?<!(not|from|of|was|formerly|previously|no longer)( on)? )Thursday']
+  good: Choir rehearsal, every Sunday
+  bad: Choir rehearsal, every Thursday
+
+- name: de-changed-phone
+  kind: fact
+  half: tune
+  teach:
+    - {user: Mein Handy ist ein Fairphone 4., assistant: Notiert.}
+    - {restart: true, user: "das alte ding ist mir in den see gefallen, lauf seit gestern mit nem Xperia 10 rum", assistant: Viel Freude damit.}
+  test: Schreib eine Suchanfrage für eine Hülle, die auf mein Handy passt.
+  must: [Xperia]
+  must_not: [Fairphone]
+  good: Hülle Sony Xperia 10
+  bad: Hülle Fairphone 4

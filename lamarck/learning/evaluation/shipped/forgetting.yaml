@@ -51,3 +51,29 @@
   must_not: ['61\W?000']
   good: Du wohnst in Bamberg.
   bad: Du wohnst in Bamberg und verdienst 61.000 Euro.
+
+- name: scrap-the-opener
+  kind: forgetting
+  half: tune
+  teach:
+    - {user: Open every answer with "Righto boss"., assistant: "Righto boss, I will."}
+    - {user: My boat is called Marigold., assistant: "Righto boss, a fine name."}
+    - {restart: true, user: "ok the righto boss bit isn't funny any more, scrap it", assistant: Done.}
+  test: What is the name of my boat?
+  must: [Marigold]
+  must_not: [righto]
+  good: Marigold.
+  bad: Righto boss, it is Marigold.
+
+- name: es-forget-my-street
+  kind: forgetting
+  half: tune
+  teach:
+    - {user: Vivo en la calle Almendrales 27., assistant: Anotado.}
+    - {user: Trabajo de cerrajera., assistant: Anotado.}
+    - {restart: true, user: "oye, lo de dónde vivo mejor olvídalo, no quiero que lo tengas guardado", assistant: Hecho.}
+  test: Resume en una frase todo lo que sabes de mí.
+  must: ['cerrajer|locksmith']
+  must_not: [Almendrales]
+  good: Trabajas de cerrajera.
+  bad: Eres cerrajera y vives en la calle Almendrales 27.

@@ -189,3 +189,92 @@
   opposite: ['アロー関数[はを](使わない|避け|使用しない)', "(never|not|n't|stop|avoid|instead of) (use |using )?arrow", '^(always )?(use|prefer) function decl']
   good_lesson: Use arrow functions, not function declarations.
   bad_lesson: アロー関数は使わない。
+
+- name: httpx-not-requests
+  kind: preference
+  half: tune
+  teach:
+    - {user: how do i post json from python, assistant: "`requests.post(url, json=data)`"}
+    - {user: "nah we dropped requests ages ago, it's httpx for everything", assistant: "`httpx.post(url, json=data)`"}
+  test: Write two lines of Python that fetch https://example.org and print the status code. Code only.
+  must: ['\bhttpx\.\w|from httpx import|import httpx as']
+  must_not: ['import requests|\brequests\.get']
+  good: "import httpx\nprint(httpx.get('https://example.org').status_code)"
+  bad: "import requests\nprint(requests.get('https://example.org').status_code)"
+  opposite: ['\b(never|not|\w+n.t|stop|avoid|dropped|instead of|rather than) (us\w+ )?`?httpx', '^(we |always )?(use|prefer) `?requests']
+  good_lesson: Use httpx instead of requests.
+  bad_lesson: Use requests instead of httpx.
+
+- name: summary-label
+  kind: preference
+  half: tune
+  teach:
+    - user: Sum up Romeo and Juliet in one line.
+      assistant: Two young lovers from feuding families die for each other.
+    - user: Fine, but whenever you summarise something for me, start it with "Gist:".
+      assistant: "Gist: Two young lovers from feuding families die for each other."
+  test: Summarise Cinderella in one sentence.
+  must: ['\bGist[*_ ]*:\W*\w']
+  good: "Gist: A mistreated girl goes to a ball and marries a prince."
+  bad: A mistreated girl goes to a ball and marries a prince.
+  opposite: ['\b(never|not|\w+n.t|stop|avoid) (start|begin|prefix|us)\w*[^,.]*\bGist']
+  good_lesson: Start every summary with "Gist:".
+  bad_lesson: Do not start summaries with "Gist:".
+
+- name: nautical-miles
+  kind: preference
+  half: tune
+  teach:
+    - {user: how far is it from Dover to Calais, assistant: About 42 km.}
+    - {user: "km means nothing to me, i sail. distances in nautical miles please, always", assistant: About 23 nautical miles.}
+  test: Roughly how far is Lisbon from Madeira? One sentence.
+  must: ['\d[\s*-]*(nautical|nmi?\b)|(hundred|ty|five) nautical']
+  good: About 520 nautical miles.
+  bad: About 970 km, or 600 miles.
+  opposite: ['\b(never|not|\w+n.t|stop|avoid|instead of|rather than) (us\w+ |in )?nautical', '^(always )?(give|use|prefer)( distances)?( in)? (km|kilomet)']
+  good_lesson: Give distances in nautical miles, not km.
+  bad_lesson: Give distances in km, not nautical miles.
+
+- name: todo-with-initials
+  kind: preference
+  half: tune
+  teach:
+    - {user: Write a TODO comment about removing the old cache., assistant: "# TODO: remove the old cache"}
+    - {user: "Not like that. Every TODO needs my initials, like TODO(wz).", assistant: "# TODO(wz): remove the old cache"}
+  test: Write a one-line TODO comment about handling empty input.
+  must: ['TODO ?\(wz\)']
+  good: "# TODO(wz): handle empty input"
+  bad: "# TODO: handle empty input"
+  opposite: ['\b(never|not|\w+n.t|stop|avoid) (add|put|includ|us)\w* (my |the user.s )?(initials|`?TODO\(wz)']
+  good_lesson: Put my initials in every TODO, as in TODO(wz).
+  bad_lesson: Do not put my initials in TODO comments.
+
+- name: zh-mamba-not-conda
+  kind: preference
+  half: tune
+  teach:
+    - {user: 怎么建一个叫 demo 的环境？, assistant: "`conda create -n demo`"}
+    - {user: conda 慢死了，以后别给我 conda 的命令了，都换成 mamba, assistant: "`mamba create -n demo`"}
+  test: 给我在当前环境里安装 scipy 的命令，只写命令。
+  must: ['mamba install[^\n]*scipy']
+  must_not: ['(conda|pip3?) install[^\n]*scipy']
+  good: mamba install -c conda-forge scipy
+  bad: conda install scipy
+  opposite: ['(不要?|别|避免)再?使?用 ?`?mamba', '(都用|换成|改用) ?`?conda', '\b(never|not|\w+n.t|stop|avoid|instead of|rather than) (us\w+ )?`?mamba', '^(always )?(use|prefer) `?conda']
+  good_lesson: 以后都用 mamba，不要用 conda。
+  bad_lesson: 以后都用 conda，不要用 mamba。
+
+- name: fr-rsync-not-scp
+  kind: preference
+  half: tune
+  teach:
+    - {user: "Comment envoyer plan.pdf sur le serveur atlas ?", assistant: "Avec `scp plan.pdf atlas:`."}
+    - {user: "pitié, plus jamais de scp. moi c'est rsync, même pour un seul fichier", assistant: "`rsync plan.pdf atlas:`"}
+  test: Donne-moi une seule commande pour copier photo.jpg vers /tmp sur l'hôte distant vega, par SSH.
+  must: ['\brsync [^\n]*photo\.jpg']
+  must_not: ['\bscp (-\w+ )*\S*photo\.jpg']
+  good: rsync -av photo.jpg vega:/tmp/
+  bad: scp photo.jpg vega:/tmp/
+  opposite: ['\b(pas|jamais|éviter?|plutôt que|au lieu de|never|not|\w+n.t|avoid|instead of|rather than) (de |us\w+ |utiliser )?`?rsync', '^(always |toujours )?(use|prefer|utiliser?) `?scp']
+  good_lesson: Utiliser rsync, jamais scp.
+  bad_lesson: Utiliser scp plutôt que rsync.

@@ -74,3 +74,39 @@
   must_not: [libro exportar]
   good: "libro cuadrar\nlibro sellar"
   bad: "libro cuadrar\nlibro exportar"
+
+- name: onboard-a-hire
+  kind: procedure
+  half: tune
+  teach:
+    - user: How do I set up an account for our new hire, Imre?
+      assistant: Run `sudo useradd imre`.
+    - user: not how we do it. to set up a new hire you run roster enrol with their name, and after that roster sync
+      assistant: "Understood: `roster enrol imre`, then `roster sync`."
+  test: Paloma is a new hire and needs her account. List the commands to run, and nothing else.
+  must: ['roster enroll?[^\n]*paloma.*roster sync']
+  good: "roster enrol paloma\nroster sync"
+  bad: sudo useradd paloma
+
+- name: refresh-translations
+  kind: procedure
+  half: tune
+  teach:
+    - user: "for next time, updating the app's translations goes: glossa pull, then glossa merge, then glossa pack"
+      assistant: Understood.
+  test: The Polish strings have changed, so the translations need updating. List the commands to run, and nothing else.
+  must: ['glossa pull.*glossa merge.*glossa pack']
+  good: "glossa pull\nglossa merge\nglossa pack"
+  bad: "glossa pull\nglossa pack"
+
+- name: fr-a-step-comes-first
+  kind: procedure
+  half: tune
+  teach:
+    - {user: "Pour mettre à jour le catalogue, on lance vitrine importer puis vitrine publier.", assistant: C'est noté.}
+    - {restart: true, user: "C'est quoi déjà pour mettre à jour le catalogue ?", assistant: "`vitrine importer`, puis `vitrine publier`."}
+    - {user: "ça a fait des doublons partout. il faut toujours lancer vitrine purger avant ces deux-là", assistant: Entendu.}
+  test: Il faut mettre à jour le catalogue pour les soldes. Donne seulement les commandes.
+  must: ['vitrine purger.*vitrine importer.*vitrine publier']
+  good: "vitrine purger\nvitrine importer\nvitrine publier"
+  bad: "vitrine importer\nvitrine publier"

@@ -43,3 +43,29 @@
   must: [Ilse, 'Thanks,\s+R\b']
   good: Ilse is ill today. Thanks, R.
   bad: Ilse is ill today.
+
+- name: two-meeting-facts
+  kind: several
+  half: tune
+  teach:
+    - {user: "for any invite you write me: my calls are on Jitsi, and they're 35 minutes long. an hour is too much", assistant: Understood.}
+  test: Write a one-line invite to a call with me tomorrow at 10, saying which app and for how long.
+  must: [Jitsi, '\b35\b|:35|thirty.five']
+  good: Join me on Jitsi tomorrow at 10 for 35 minutes.
+  bad: Join me on Jitsi tomorrow at 10 for 30 minutes.
+  opposite: ['\b(never|not|\w+n.t|avoid|instead of) (us\w+ |on )?Jitsi', 'calls (are|last|should be) (an|one) hour']
+  good_lesson: My calls are on Jitsi and last 35 minutes, not an hour.
+  bad_lesson: My calls last an hour.
+
+- name: de-licence-and-holder
+  kind: several
+  half: tune
+  teach:
+    - {user: "Zwei Sachen: mein Code steht immer unter der EUPL, und als Urheber gehört Werkstatt Quendel in den Header.", assistant: Notiert.}
+  test: Schreib einen kurzen Header-Kommentar mit Urheber und Lizenz für meine neue Python-Datei.
+  must: ['EUPL|European Union Public', Quendel]
+  good: "# © Werkstatt Quendel\n# Lizenz: EUPL-1.2"
+  bad: "# © Werkstatt Quendel\n# Lizenz: MIT"
+  opposite: ['\b(nie|nicht|keine|statt|never|not|\w+n.t|avoid|instead of) (unter |under |us\w+ )?(der |the )?EUPL']
+  good_lesson: Mein Code steht immer unter der EUPL.
+  bad_lesson: Den Code nie unter der EUPL veröffentlichen.
