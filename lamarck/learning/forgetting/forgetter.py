@@ -119,7 +119,8 @@ class Forgetter:
                 if request:  # under an entry, since the model may have taken a task for such a request
                     self._record([], replace(cause, text="your request to forget"), request)
                 return []
-            texts = [*(p.note.text for p in found), *self._own_lines(numbers, session, cause)]
+            texts = [text for p in found for text in links.wordings(self.journal, p.note, p.path)]
+            texts += self._own_lines(numbers, session, cause)
             seqs |= links.recalled(self.transcripts, session.scope, seqs, texts)
             return self._with_outcomes(
                 self._record(found, cause, sorted(seqs.union(request)), numbers, mine), numbers

@@ -68,6 +68,11 @@ def writers(journal: Journal, note: Note, file: Path, before: int = 2**62) -> li
     return found + [entry for entry in checks if entry.layer == "check" and entry.id < before]
 
 
+def wordings(journal: Journal, note: Note, file: Path) -> set[str]:
+    """A note's text, and that of the notes that it replaced. Each may have been restated to the model."""
+    return {note.text, *(entry.text for entry in writers(journal, note, file) if entry.layer != "check")}
+
+
 def saying(transcripts: Transcripts, scope: str, wanted: Iterable[str]) -> list[Stored]:
     """Messages that repeat a phrase: in their text, in a call, or in the long result that they stand for."""
     found = []

@@ -9,7 +9,7 @@ import pytest
 
 from lamarck.core.errors import LamarckError
 from lamarck.learning.forgetting.eraser import Eraser, erase_due
-from lamarck.learning.journal.journal import Journal
+from lamarck.learning.journal.journal import Entry, Journal
 from lamarck.models.scripted import call, last_said
 from lamarck.service.backup.backup import back_up
 from lamarck.service.gateway.outbox import Outbox
@@ -203,3 +203,23 @@ def test_whatever_is_erased_every_other_entry_still_undoes(start, seed):
         rig.journal.undo(live.pop(word).id)
         assert sorted(rig.notes(one)) == sorted(entry.text for entry in live.values())
     assert erased and not any(holding(rig.home.root, word) for word in erased)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+@pytest.mark.parametrize("note", ["Has ZQV.", "我有癌症", NOTE])
+def test_a_note_is_erased_where_it_was_announced_or_restated(start, note, is_replaced):
+    rig = start(lambda request: "Fine.")
+    rig.say("Hello.", running := rig.session("running"))
+    cause = replace(rig.say(f"Plan my week. {note}", one := rig.session()), quote=note)
+    rig.memory_writer.add(note, "user", one, cause)
+    for session in (running, rig.session("new")):
+        rig.say("What is for lunch?", session)
+        assert any(note in message.text for message in session.messages)
+    if is_replaced:
+        cause = rig.say("That has changed.", one)
+        rig.memory_writer.add("All is well again.", "user", one, cause, rig.memory.notes(one))
+    rig.forgetter.forget(rig.memory.notes(one), one, Entry(actor="user", reason="You asked."))
+    assert note not in rig.next_request(running)
+    rig.clock.wait(days=7)
+    erase_due(rig.home)
+    assert holding(rig.home.root, note) == []
