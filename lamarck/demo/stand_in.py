@@ -74,7 +74,7 @@ def stand_in_reviewer(request: Request) -> Json:
     if request.purpose == "intent":
         return {"user_is": "", "label": "sincere"}
     if request.purpose == "match":
-        return {"request_is_about": "", "note_is_about": "", "forget_it": True}
+        return {"note_is_about": "", "user_wants_forgotten": "", "verdict": "same"}
     if request.purpose == "pick":
         return {
             "topic": "",

@@ -24,7 +24,7 @@ SECOND_QUESTIONS = {
     "this_project_only": "confirm",
     "user_is": "intent",
     "label": "alone",
-    "forget_it": "match",
+    "user_wants_forgotten": "match",
     "notes": "pick",
 }  # by a field of each form
 

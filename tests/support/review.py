@@ -48,6 +48,7 @@ class Reviewer:
             return reporting(request, points)
         picks = [n for n, note in numbered(question).items() if second.get("picks", "\0") in note]
         verdict = "replaces" if second.get("replaces") else "adds"
+        match = "same" if second.get("forget_it", True) else "different"
         answers = {
             "confirm": {
                 "user_means": "",
@@ -58,7 +59,7 @@ class Reviewer:
             "refer": {"user_means": "", "kind": "rule", "lesson": ""},
             "pick": {"topic": "", "notes": picks},
             "compare": {"old_subject": "", "new_subject": "", "verdict": verdict},
-            "match": {"request_is_about": "", "note_is_about": "", "forget_it": True},
+            "match": {"note_is_about": "", "user_wants_forgotten": "", "verdict": match},
         }
         if request.purpose == "alone":
             return {"label": second.get("alone", {}).get(question, "rule")}

@@ -176,6 +176,8 @@ class Reading:
                 return None
             text = quote
         doubt = self._doubt(text, quote)
+        if doubt == UNCLEAR and text != quote and not self.refers_back:  # the rewording may have lost it
+            text, doubt = quote, self._doubt(quote, quote)
         return Lesson(KINDS[finding.kind], text, quote, self.source, check.this_project_only, doubt)
 
     def _doubt(self, text: str, quote: str) -> str:

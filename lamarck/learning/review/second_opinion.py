@@ -95,22 +95,57 @@ COMPARE_EXAMPLES = [
 ]
 
 
+# Shown the request first and asked for a yes or a no, a small model agrees to forget nearly any note.
 class Match(BaseModel):
-    request_is_about: str
     note_is_about: str
-    forget_it: bool
+    user_wants_forgotten: str
+    verdict: Literal["same", "different"]
 
 
-MATCH_PROMPT = """A user has sent their assistant a request. Say what it and the note are each about, and \
-whether the request asks that this note be forgotten. Reply in JSON."""
+MATCH_PROMPT = """A user has asked their assistant to forget something. Say in a few English words what the \
+note is about, and then what the user wants forgotten. Is that the same thing, or a different one? Reply in \
+JSON."""
 
 MATCH_EXAMPLES = [
-    (f"Request: {request}\nNote: {note}", Match(request_is_about=one, note_is_about=other, forget_it=verdict))
-    for request, note, one, other, verdict in [
-        ("wipe where I work", "The user is a clerk at Norvik.", "their job", "their job", True),
-        ("forget my number", "Number every heading.", "their phone", "headings", False),
-        ("laisse tomber la règle des titres", "Number every heading.", "headings", "headings", True),
-        ("forget that bug and do the docs", "Add a test for each bug.", "the task now", "testing", False),
+    (
+        f"Note: {note}\nRequest: {request}",
+        Match.model_validate(dict(zip(Match.model_fields, answer, strict=True))),
+    )
+    for note, request, *answer in [
+        ("The user is a clerk at Norvik.", "wipe where I work", "their job", "their job", "same"),
+        ("Number every heading.", "forget my number", "headings", "their phone number", "different"),
+        (
+            "L'utilisateur joue du piano.",
+            "mon âge, tu peux l'effacer",
+            "their hobby",
+            "their age",
+            "different",
+        ),
+        ("Number every heading.", "laisse tomber la règle des titres", "headings", "headings", "same"),
+        (
+            "Add a test for each bug.",
+            "forget that bug and do the docs",
+            "testing",
+            "the task at hand",
+            "different",
+        ),
+        ("用户是左撇子。", "别再记着我的工资了", "their handedness", "their pay", "different"),
+        (
+            "The user's tenant is Ravi.",
+            "he's gone now, get rid of him",
+            "their tenant",
+            "a man who has left",
+            "same",
+        ),
+        ("Sign replies with a star.", "nah, never mind, drop it", "signing replies", "the last rule", "same"),
+        (
+            "The user owns a kayak.",
+            "the sign-off annoys me, ditch it",
+            "their kayak",
+            "the sign-off rule",
+            "different",
+        ),
+        ("Der Benutzer hat Asthma.", "vergiss meine Krankheit", "their illness", "their illness", "same"),
     ]
 ]
 
@@ -145,8 +180,8 @@ def replaced_subject(agent: Agent, session: Session, old: str, new: str) -> str 
 
 
 def asks_to_forget(agent: Agent, session: Session, request: str, note: str) -> bool:
-    question = f"Request: {request}\nNote: {note[:MAX_NOTE_CHARS]}"
-    return by_example(agent, session, "match", MATCH_PROMPT, MATCH_EXAMPLES, question).forget_it
+    question = f"Note: {note[:MAX_NOTE_CHARS]}\nRequest: {request}"
+    return by_example(agent, session, "match", MATCH_PROMPT, MATCH_EXAMPLES, question).verdict == "same"
 
 
 def pick(agent: Agent, session: Session, subject: str, notes: Sequence[str]) -> Iterator[int]:

@@ -232,8 +232,15 @@ def test_a_miscounted_line_is_replaced_by_the_one_that_has_the_words(rig, model)
 def test_a_note_that_is_unclear_alone_is_read_beside_the_reply(rig, model, meant, notes, proposed):
     vague = "Use the second one."
     teach(rig, model, "Date it.")
-    teach(rig, model, "always the second one", point("rule", vague), alone={vague: "unclear"}, lesson=meant)
+    teach(rig, model, vague, point("rule", vague), alone={vague: "unclear"}, lesson=meant)
     assert (rig.notes(), [entry.text for entry in rig.journal.entries(state="pending")]) == (notes, proposed)
+
+
+def test_a_rewording_that_is_unclear_gives_way_to_clear_words_of_the_person(rig, model):
+    said, vague = "refunds never go through the dashboard", "Do refunds that way."
+    teach(rig, model, "Refund it.")
+    teach(rig, model, said, point("rule", vague), alone={vague: "unclear"}, lesson="Use the dashboard.")
+    assert (rig.notes(), rig.sent("refer")) == ([said], [])
 
 
 def test_a_bare_answer_is_read_beside_its_question(start, model):
