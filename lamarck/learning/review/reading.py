@@ -44,6 +44,7 @@ NO_LESSON = "The model did not say what is to be learned from it."
 PASSING = "It does not seem to be meant to last, or to be your own wish."
 TASK_PART = "Read alone, it seems to be about the task at hand."
 UNCLEAR = "Read alone, it is not clear what it refers to."
+GUESSED = "It was not clear alone, so it was read beside the reply before it."
 MAYBE_QUOTED = "Your message also holds someone else's words, and this may come from those."
 TOO_LONG = f"Only the first and last {MAX_READ_CHARS // 2:,} characters of that message were read."
 TOO_MANY = f"One message may teach at most {MAX_FINDINGS} things."
@@ -151,6 +152,8 @@ class Reading:
         clear = [lesson for lesson in lessons if lesson.doubt != UNCLEAR]
         may_be_cleared = clear != lessons and self.before and self.labels & {"rule", "recipe"}
         if (self.refers_back or may_be_cleared) and (lesson := self._from_exchange()):
+            if not self.refers_back:  # a small model may have taken the corrected reply for the lesson
+                lesson = replace(lesson, doubt=lesson.doubt or GUESSED)
             lessons = [*clear, lesson]
         yield from lessons
 

@@ -225,15 +225,13 @@ def test_a_miscounted_line_is_replaced_by_the_one_that_has_the_words(rig, model)
     assert rig.journal.newest("applied").quote == "Print with printf only."
 
 
-@pytest.mark.parametrize(
-    ("meant", "notes", "proposed"),
-    [("Put the year first.", ["Put the year first."], []), ("", [], ["Use the second one."])],
-)
-def test_a_note_that_is_unclear_alone_is_read_beside_the_reply(rig, model, meant, notes, proposed):
+@pytest.mark.parametrize("meant", ["Put the year first.", ""])
+def test_a_note_that_is_unclear_alone_is_read_beside_the_reply_and_only_proposed(rig, model, meant):
     vague = "Use the second one."
     teach(rig, model, "Date it.")
     teach(rig, model, vague, point("rule", vague), alone={vague: "unclear"}, lesson=meant)
-    assert (rig.notes(), [entry.text for entry in rig.journal.entries(state="pending")]) == (notes, proposed)
+    assert rig.notes() == []
+    assert [entry.text for entry in rig.journal.entries(state="pending")] == [meant or vague]
 
 
 def test_a_rewording_that_is_unclear_gives_way_to_clear_words_of_the_person(rig, model):
