@@ -1,7 +1,7 @@
 """Say the notes that bear on a request again, just before it.
 
 A small model often overlooks a note in its system prompt, and uses the same note beside the request. After
-the request it is obeyed more often still, but then it also beats the person's own "this time, in Fahrenheit".
+the request it is used about as often, but then it more often beats the person's own "just this once".
 `benchmarks/obedience.py` measures the three places.
 """
 
