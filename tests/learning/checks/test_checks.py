@@ -12,7 +12,6 @@ from lamarck.core.messages import AssistantMessage, ToolResult
 from lamarck.demo.stand_in_checks import verdict
 from lamarck.learning.checks.enforcement import ANSWER_AGAIN
 from lamarck.learning.checks.questions import form
-from lamarck.learning.context.restating import HEADING
 from lamarck.learning.journal.remarks import Remarks
 from lamarck.models.scripted import ScriptedModel, call, last_said
 from tests.fakes import FakeProvider
@@ -25,9 +24,8 @@ BAD, GOOD = "Run pip install it.", "Run uv add it."
 
 
 def careless(request):
-    """It heeds the rule only when that is the last thing it read. On the wire, its notes come just before."""
-    last = request.messages[-1].text
-    return GOOD if "never pip" in last and not last.startswith(HEADING) else BAD
+    """It heeds the rule only when that is the last thing it read. On the wire, messages are joined."""
+    return GOOD if "never pip" in request.messages[-1].text.split("\n\n")[-1] else BAD
 
 
 def fills(test, **fields):
