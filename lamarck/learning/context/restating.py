@@ -21,7 +21,7 @@ MAX_CHARS = 600
 
 def relevant(notes: Sequence[str], request: str, *, is_first: bool) -> list[str]:
     """Those that share the most words with it. If they are few, a conversation's first request gets all."""
-    asked = words.key_set(request)
+    asked = set(words.key_words(request))
     shared = {note: len(asked & words.key_set(note)) for note in notes}
     if not (is_first and len(notes) <= MAX_NOTES):  # "the city where I live" has no word of "moved to Turku"
         notes = [note for note in notes if shared[note]]

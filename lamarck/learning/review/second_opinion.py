@@ -11,10 +11,14 @@ from pydantic import BaseModel
 
 from lamarck.core.agent import Agent
 from lamarck.core.session import Session
-from lamarck.learning.review.reviewer import by_example
+from lamarck.learning.review.reviewer import Answer, by_example
 
 MAX_NOTE_CHARS = 300
 PAGE_CHARS = 4_000
+
+
+def _filled(form: type[Answer], values: Sequence[object]) -> Answer:
+    return form.model_validate(dict(zip(form.model_fields, values, strict=True)))
 
 
 class Confirmation(BaseModel):
@@ -34,10 +38,7 @@ private: the user asks that it not be remembered
 this_project_only: the user limits it to this codebase or repository, or says "here"."""
 
 CONFIRM_EXAMPLES = [
-    (
-        f"Message: {message}\nNote: {note}",
-        Confirmation.model_validate(dict(zip(Confirmation.model_fields, answer, strict=True))),
-    )
+    (f"Message: {message}\nNote: {note}", _filled(Confirmation, answer))
     for message, note, *answer in [
         ("quit apologising. i mean it", "Do not apologise.", "never apologise", "right", False),
         ("make the logo smaller, no shadow", "Use no shadows.", "edit this one logo", "not_lasting", False),
@@ -80,10 +81,7 @@ English, in the same words if it is the same. Then say whether the new note "rep
 it. It adds if both can hold at once. Reply in JSON."""
 
 COMPARE_EXAMPLES = [
-    (
-        f"Old: {old}\nNew: {new}",
-        Comparison.model_validate(dict(zip(Comparison.model_fields, answer, strict=True))),
-    )
+    (f"Old: {old}\nNew: {new}", _filled(Comparison, answer))
     for old, new, *answer in [
         ("I drive a Fiat.", "I now drive a Volvo.", "car", "car", "replaces"),
         ("Keep commit messages short.", "Sign every commit.", "message length", "signing", "adds"),
@@ -107,10 +105,7 @@ note is about, and then what the user wants forgotten. Is that the same thing, o
 JSON."""
 
 MATCH_EXAMPLES = [
-    (
-        f"Note: {note}\nRequest: {request}",
-        Match.model_validate(dict(zip(Match.model_fields, answer, strict=True))),
-    )
+    (f"Note: {note}\nRequest: {request}", _filled(Match, answer))
     for note, request, *answer in [
         ("The user is a clerk at Norvik.", "wipe where I work", "their job", "their job", "same"),
         ("Number every heading.", "forget my number", "headings", "their phone number", "different"),
