@@ -164,6 +164,15 @@ def output_files(left: Leftover) -> list[str]:
     return sorted(paths)
 
 
+def oldest_first(processes: Iterable[psutil.Process]) -> list[int]:
+    """Their ids. Ids wrap around, so a server's may be higher than those of its children."""
+    started = []
+    for process in processes:
+        with suppress(psutil.Error):
+            started.append((process.create_time(), process.pid))
+    return [pid for _, pid in sorted(started)]
+
+
 def one_line(command: str) -> str:
     """Whole words only: half a key is no longer recognised as one."""
     line = scrub(" ".join(command.split()))

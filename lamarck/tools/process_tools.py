@@ -14,7 +14,15 @@ from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.core.tools import Tool
 from lamarck.storage.text import scrub
-from lamarck.tools.background import Background, Leftover, Starter, one_line, output_files, stop_all
+from lamarck.tools.background import (
+    Background,
+    Leftover,
+    Starter,
+    oldest_first,
+    one_line,
+    output_files,
+    stop_all,
+)
 from lamarck.tools.output import REST_OF_A_KEY, plain, then
 from lamarck.tools.workspace import marker
 
@@ -97,7 +105,7 @@ def _is_number(word: str) -> bool:
 
 
 def _row(left: Leftover) -> str:
-    ids = sorted(process.pid for process in left.processes())
+    ids = oldest_first(left.processes())
     state = f"running (pid {', '.join(map(str, ids[:5]))})" if ids else "ended"
     return f"{left.number}  {state}  {one_line(left.command)}"
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from lamarck.core.errors import LamarckError
 from lamarck.core.session import Session
 from lamarck.models.scripted import ScriptedModel, call
+from lamarck.tools.background import oldest_first
 from tests.support import base_tools
 from tests.support.harness import echo
 from tests.support.mcp import do
@@ -58,6 +60,12 @@ def test_however_it_was_started_it_is_listed_and_can_be_stopped(agent, use, sess
     assert agent.commands["ps"].run("1", session).endswith("ready")
     assert use("process_stop", number=1).text.startswith("Stopped")
     assert has_ended(process) and use("process_list").text.startswith("1  ended")
+
+
+def test_a_server_is_listed_before_its_child_when_ids_have_wrapped_around():
+    child = SimpleNamespace(pid=404, create_time=lambda: 2.0)
+    parent = SimpleNamespace(pid=32_713, create_time=lambda: 1.0)
+    assert oldest_first([child, parent]) == [32_713, 404]
 
 
 def test_each_read_gives_what_is_new(use, workspace, server):
